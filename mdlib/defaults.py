@@ -12,7 +12,7 @@ from mdlib.scoring import blocks
 
 WIDEST_WHITENED, LEAST_DENSITY = 4096, 0.05
 CACHE_FROM_CLASSES, RIVALS = 128, 8
-REACH, STEADINESS, ADAPTIVE = 2.0, 100.0, 3.0
+REACH, STEADINESS, ADAPTIVE, START = 2.0, 100.0, 3.0, 2.0
 # Of the rows that measure the gap between classes, and of those that they are compared with.
 QUERIES, REFERENCES = 128, 16384
 
@@ -37,7 +37,12 @@ def whitens(d: int, density: float) -> bool:
 
 def refreshed_share(epoch: int) -> float:
     """Return the share of the lists to refresh after `epoch` passes: rivals change early."""
-    return 0.05 + 0.5 / epoch
+    return 0.07 + 0.2 / epoch
+
+
+def drift(loss: float) -> float:
+    """Return how far a margin may fall in a pass: the more loss, the more the weights move."""
+    return 0.05 + 1.5 * loss
 
 
 def class_gap(Z: Any, labels: NDArray) -> float:
@@ -76,6 +81,14 @@ def step(gap: float, k: int, m: int, epochs: int) -> float:
     by the theory's step for a fixed radius, which keeps long runs on noisy data steady.
     """
     return min(REACH / (gap**2 * epochs), STEADINESS * math.sqrt(k / (m * epochs)))
+
+
+def start(gap: float) -> float:
+    """Return the length of the first weights, which point to the means of their classes.
+
+    The cap is the radius behind that of `step`, whose steps could not undo a longer start.
+    """
+    return min(START / gap, STEADINESS)
 
 
 def adaptive_step(gap: float, non_zeros: float) -> float:

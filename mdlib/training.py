@@ -12,15 +12,16 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from mdlib import bounds, checks, defaults, exact, kernel, rivals, whitening
+from mdlib import bounds, checks, defaults, exact, kernel, rivals, shuffling, whitening
 from mdlib.compiled import compiled
 from mdlib.setups import Setup
 from mdlib.shortlists import Shortlists
 
 Run = dict[str, Any]
 FORMAT_VERSION = 1
-#: Takes an epoch's number and its order, as positions in `kept`, and yields counts of steps.
-Pass = Callable[[int, NDArray], Iterator[int]]
+#: Takes an epoch's number and the mean loss of the one before, and yields counts of steps.
+Pass = Callable[[int, float], Iterator[int]]
+Rng = np.random.RandomState | None
 
 
 def begin(
@@ -82,7 +83,7 @@ def train(
     options: Mapping[str, Any],
     data: tuple[Any, NDArray, NDArray],
     kept: NDArray,
-    rng: np.random.RandomState | None,
+    rng: Rng,
     whole: bool,
 ) -> list[dict[str, float]]:
     """Advance `run` on the `kept` rows of ``data = X, labels, weights``, and return a history."""
@@ -90,15 +91,14 @@ def train(
     if not isinstance(options["step"], str):
         run["step"] = float(options["step"])
     if run["potential"] == "whitened":
-        one_pass = _whitened_pass(run, options["rivals"] if whole else None, *data, kept)
+        one_pass = _whitened_pass(run, options["rivals"] if whole else None, *data, kept, rng)
     else:
-        one_pass = _exact_pass(run, *data, kept)
-    history, totals = [], run["state"]["totals"]
+        one_pass = _exact_pass(run, *data, kept, rng)
+    history, totals, loss = [], run["state"]["totals"], run["margin"]  # as at w = 0
     with tqdm(total=epochs * len(kept), unit="step", disable=not options["verbose"]) as bar:
         for epoch in range(epochs):
             began, before = time.perf_counter(), totals.copy()
-            order = np.arange(len(kept)) if rng is None else rng.permutation(len(kept))
-            for steps in one_pass(epoch, order):
+            for steps in one_pass(epoch, loss):
                 bar.update(steps)
             new = totals - before
             loss, error = (new[[kernel.LOSS, kernel.ERRORS]] / new[kernel.WEIGHT]).tolist()
@@ -155,7 +155,9 @@ def _sum_squares(data: NDArray, ends: NDArray) -> NDArray:
     return sums
 
 
-def _exact_pass(run: Run, X: Any, labels: NDArray, weights: NDArray, kept: NDArray) -> Pass:
+def _exact_pass(
+    run: Run, X: Any, labels: NDArray, weights: NDArray, kept: NDArray, rng: Rng
+) -> Pass:
     setup, stretch = _setup(run), np.ones(len(labels))
     if run["step"] is None or run["unit_rows"]:
         norms = np.sqrt(_squared_norms(X) + run["constant"] ** 2)
@@ -179,7 +181,9 @@ def _exact_pass(run: Run, X: Any, labels: NDArray, weights: NDArray, kept: NDArr
     weighted = run["options"]["average"] == "weighted"
     rule = exact.make_rule(setup, run["step"], run["margin"], weighted, X.dtype)
     state = kernel.State(**run["state"])
-    return lambda epoch, order: exact.run_pass(examples, kept[order], rule, state)
+    return lambda *_: exact.run_pass(
+        examples, kept if rng is None else rng.permutation(kept), rule, state
+    )
 
 
 def _free_step(run: Run, gap: float, m: int, typical: float) -> float:
@@ -194,29 +198,37 @@ def _free_step(run: Run, gap: float, m: int, typical: float) -> float:
 
 
 def _whitened_pass(
-    run: Run, cached: Any, X: Any, labels: NDArray, weights: NDArray, kept: NDArray
+    run: Run, cached: Any, X: Any, labels: NDArray, weights: NDArray, kept: NDArray, rng: Rng
 ) -> Pass:
-    Z = whitening.transform(X, kept, run["centre"], run["P"], run["constant"])
-    k, labels, weights = run["k"], labels[kept].astype(np.uint32), weights[kept]
+    m, k, places = len(kept), run["k"], shuffling.places(len(kept), rng)
+    Z = whitening.transform(X, kept, places, run["centre"], run["P"], run["constant"])
+    stored = np.empty_like(kept)
+    stored[places] = kept
+    labels, weights = labels.astype(np.uint32)[stored], weights[stored]
     W, U, totals = (run["state"][name] for name in ("W", "U", "totals"))
+    means = whitening.class_directions(Z, labels, weights, k)
     if run["step"] is None:
-        sample = whitening.spaced(np.arange(len(Z)), defaults.references(Z.shape[1]))
+        sample = whitening.spaced(places, defaults.references(Z.shape[1]))
         gap = defaults.class_gap(Z[sample] / np.float32(whitening.UNIT), labels[sample])
-        run["step"] = defaults.step(gap, k, len(Z), run["epochs"]) / float(weights.mean())
+        run["step"] = defaults.step(gap, k, m, run["epochs"]) / float(weights.mean())
+        W[:] = defaults.start(gap) * means
     if cached == "auto":
         cached = defaults.RIVALS if k >= defaults.CACHE_FROM_CLASSES else None
-    cache = None if cached is None or cached >= k - 1 else Shortlists(Z, labels, k, cached)
+    cache = None if cached is None or cached >= k - 1 else Shortlists(Z, labels, means, cached)
     lists = np.arange(k, dtype=np.uint32)[None] if cache is None else cache.lists
+    rests = np.zeros(m, np.uint8) if cache is None else cache.rests
     size = max(1, int(exact.WORK_PER_CALL / ((lists.shape[1] + 4) * (Z.shape[1] + 32))))
     weighted = run["options"]["average"] == "weighted"
 
-    def one_pass(epoch: int, order: NDArray) -> Iterator[int]:
+    def one_pass(epoch: int, loss: float) -> Iterator[int]:
         if cache is not None and epoch:
             # The steps compete with the current iterate, and the model will be the average.
             cache.refresh(W + _whitened_result(run), defaults.refreshed_share(epoch))
-        for first in range(0, len(order), size):
-            part = order[first : first + size]
-            rivals.run_steps(Z, labels, weights, lists, part, run["step"], weighted, W, U, totals)
+        drift = 0.0 if cache is None else defaults.drift(loss)
+        for part in shuffling.parts(m, size, rng):
+            rivals.run_steps(
+                Z, labels, weights, lists, rests, drift, part, run["step"], weighted, W, U, totals
+            )
             yield len(part)
 
     return one_pass

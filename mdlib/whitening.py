@@ -10,6 +10,7 @@ import scipy.linalg
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from mdlib.compiled import compiled
 from mdlib.scoring import blocks, for_blocks
 
 SAMPLE_ROWS = 16384
@@ -37,6 +38,22 @@ def class_sums(Z: NDArray, labels: NDArray, k: int) -> NDArray:
     """Return the sum of the rows of each class, shape (k, d), for Z of shape (m, d)."""
     m = len(labels)
     return sp.csc_array((np.ones(m, Z.dtype), labels, np.arange(m + 1)), shape=(k, m)) @ Z
+
+
+def class_directions(Z: NDArray, labels: NDArray, weights: NDArray, k: int) -> NDArray:
+    """Return each class's weighted mean at unit norm, or 0: shape (k, d), for Z of shape (m, d)."""
+    sums = np.zeros((k, Z.shape[1]))
+    _add_rows(sums, Z, labels, weights / weights.max())
+    norms = np.linalg.norm(sums, axis=1, keepdims=True)
+    return sums / np.where(norms > 0, norms, 1)
+
+
+@compiled(vector=True)
+def _add_rows(sums: NDArray, Z: NDArray, labels: NDArray, weights: NDArray) -> None:
+    for i in range(len(Z)):
+        total, weight = sums[labels[i]], weights[i]
+        for j in range(Z.shape[1]):
+            total[j] += weight * Z[i, j]
 
 
 def estimate(
@@ -105,24 +122,34 @@ def _without_outliers(X: Any, sample: NDArray) -> NDArray:
     return sample[tame] if tame.mean() > 0.5 else sample
 
 
-def transform(X: Any, kept: NDArray, centre: NDArray, P: NDArray, constant: float) -> NDArray:
+def transform(
+    X: Any, kept: NDArray, places: NDArray, centre: NDArray, P: NDArray, constant: float
+) -> NDArray:
     """Return the `kept` rows in the new coordinates, with the constant feature and unit norm.
 
     Returns
     -------
     ndarray of shape (len(kept), d + 1), int16
-        In multiples of ``1 / UNIT``.
+        In multiples of ``1 / UNIT``. Row ``kept[i]`` of X is row ``places[i]`` here.
     """
     Z = np.empty((len(kept), len(P) + 1), np.int16)
 
     def work(block: slice) -> None:
         part = dense_rows(X, kept[block])
         part -= centre
-        part = part @ P
-        norms = np.sqrt(np.einsum("ij,ij->i", part, part) + constant**2)
-        factor = UNIT / np.maximum(norms, 1e-20)
-        part *= factor[:, None]
-        Z[block, :-1], Z[block, -1] = np.rint(part, out=part), np.rint(constant * factor)
+        _store(Z, places[block], part @ P, constant)
 
     for_blocks(work, len(kept), len(P))
     return Z
+
+
+@compiled(vector=True)
+def _store(Z: NDArray, places: NDArray, rows: NDArray, constant: float) -> None:
+    for at in range(len(rows)):
+        x, z, squares = rows[at], Z[places[at]], constant**2
+        for j in range(len(x)):
+            squares += np.float64(x[j]) ** 2
+        factor = rows.dtype.type(UNIT / max(np.sqrt(squares), 1e-20))
+        for j in range(len(x)):
+            z[j] = np.int32(np.rint(x[j] * factor))
+        z[-1] = np.rint(constant * factor)

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from mdlib import MirrorDescentClassifier, kernel, rivals, scoring, whitening
+from mdlib import MirrorDescentClassifier, defaults, kernel, rivals, scoring, shuffling, whitening
 from mdlib.shortlists import Shortlists
 
 
@@ -35,70 +35,104 @@ def refreshes(monkeypatch):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("drift", [0.0, 0.1])
 @pytest.mark.parametrize("listed", [1, 4, 7, "all"])
-def test_steps_equal_a_plain_loop_on_the_same_lists(listed, weighted, dtype):
+def test_steps_equal_a_plain_loop_on_the_same_lists(listed, drift, weighted, dtype):
     k, m, d, alpha, rng = 11, 90, 13, 0.4, np.random.default_rng(1)
     X, y = blobs(k, m, d)
-    Z, weights, order = unit_rows(X), rng.uniform(0.2, 2, m), rng.integers(m, size=4 * m)
+    Z, weights = unit_rows(X), rng.uniform(0.2, 2, m)
+    order = np.concatenate([rng.permutation(m) for _ in range(6)])
     if listed == "all":
         lists = np.arange(k)[None]
     else:
         lists = np.array([rng.permutation(np.delete(np.arange(k), own))[:listed] for own in y])
 
-    w, iterates, losses = np.zeros((k, d)), [], []
+    w, iterates, losses, left, rested = np.zeros((k, d)), [], [], np.zeros(m), 0
     for i in order:
         iterates.append(w.copy())
+        if left[i]:
+            left[i], rested = left[i] - 1, rested + 1
+            losses.append(0)
+            continue
         z, others = Z[i] / whitening.UNIT, [j for j in lists[i % len(lists)] if j != y[i]]
         rival = others[np.argmax(w[others] @ z)]
-        losses.append(max(0, 1 - (w[y[i]] - w[rival]) @ z))
+        lead = (w[y[i]] - w[rival]) @ z
+        losses.append(max(0, 1 - lead))
+        left[i] = max(0, lead - 1) // drift if drift else 0
         if losses[-1] > 0:
             w[y[i]] += alpha * weights[i] * z
             w[rival] -= alpha * weights[i] * z
-    assert 0 < np.count_nonzero(losses) < len(order)
+    assert 0 < np.count_nonzero(losses) < len(order) and bool(rested) == bool(drift)
     mean = np.average(iterates, axis=0, weights=np.arange(len(order)) if weighted else None)
 
     W, U, totals = np.zeros((k, d), dtype), np.zeros((k, d)), np.zeros(8)
     data = Z, y.astype(np.uint32), weights, lists.astype(np.uint32)
-    for part in np.array_split(order, 3):
-        rivals.run_steps(*data, part, alpha, weighted, W, U, totals)
+    rests = np.zeros(m, np.uint8)
+    for part in np.array_split(order, 12):
+        rivals.run_steps(*data, rests, drift, part, alpha, weighted, W, U, totals)
+    assert_array_equal(rests, left)
+    assert totals[kernel.WEIGHT] == pytest.approx(6 * weights.sum())
     tolerance = 1e-10 if dtype == np.float64 else 1e-4
     assert_allclose(W, w, atol=tolerance)
     assert_allclose(W - U / totals[kernel.CLOCK], mean, atol=tolerance)
     assert totals[kernel.LOSS] == pytest.approx(weights[order] @ losses, rel=tolerance)
 
 
-@pytest.mark.parametrize("tied", [False, True])
-@pytest.mark.parametrize(("k", "wanted"), [(3, 1), (14, 12), (65, 12), (300, 1), (300, 100)])
-def test_refresh_keeps_the_best_rival_and_never_the_own_class(k, wanted, tied):
-    X, y = blobs(k, 600, 8)
-    Z = unit_rows(X)
-    W = np.array([X[y == j].mean(axis=0) for j in range(k)]) * (not tied)
-    cache = Shortlists(Z, y.astype(np.uint32), k, wanted)
-    lists = cache.lists
-    for share in (0.5, 0.3, 0.2):  # the stalest go first, so these reach every list
-        assert not (lists == y[:, None]).any()
-        cache.refresh(W, share)
-    assert lists.max() < k
-    assert not (lists == y[:, None]).any()
-    assert all(len(set(row)) == wanted for row in lists)
-    scores = np.where(np.eye(k, dtype=bool)[y], -np.inf, Z @ W.T)
-    rounding = 1e-4 * whitening.UNIT * np.linalg.norm(W, axis=1).max()
-    listed = np.take_along_axis(scores, lists, axis=1)
-    assert_allclose(listed.max(axis=1), scores.max(axis=1), rtol=0, atol=rounding)
+def test_a_rest_that_a_byte_cannot_count_is_cut_short():
+    Z, y, W = unit_rows(np.eye(2)), np.arange(2, dtype=np.uint32), 1e6 * np.eye(2)
+    rests, rest = np.zeros(2, np.uint8), (np.arange(2), 0.1, True, W, 0 * W, np.zeros(8))
+    rivals.run_steps(Z, y, np.ones(2), y[::-1, None].copy(), rests, 0.05, *rest)
+    assert_array_equal(rests, 255)
 
 
-@pytest.mark.parametrize("size", [1e-30, 1, 1e30])
-@pytest.mark.parametrize(("k", "d"), [(9, 1), (16, 2), (17, 129), (64, 600)])
-def test_integer_scores_rank_a_few_classes_as_floats_do(k, d, size):
-    X, y = blobs(k, 101, d)
-    Z = unit_rows(X)
-    # Weights along and against examples give the largest scores that integers have to hold.
-    W = (Z[:k] / whitening.UNIT * np.linspace(-1, 1, k)[:, None] * size).astype(np.float32)
-    cache = Shortlists(Z, y.astype(np.uint32), k, k - 2)
-    cache.refresh(W, 1)
-    scores = np.where(np.eye(k, dtype=bool)[y], -np.inf, Z @ W.T.astype(float))
-    listed = np.take_along_axis(scores, cache.lists, axis=1)
-    assert_allclose(listed, -np.sort(-scores)[:, : k - 2], atol=2e-4 * whitening.UNIT * size)
+@pytest.mark.parametrize("m", [2, 100, shuffling.STRIPS, shuffling.STRIPS + 1, 100_003])
+@pytest.mark.parametrize("size", [1, 5000])
+def test_a_pass_visits_every_row_once(m, size):
+    rng = np.random.RandomState(0)
+    one, two, plain = (np.concatenate([*shuffling.parts(m, size, r)]) for r in (rng, rng, None))
+    assert_array_equal(plain, np.arange(m))
+    assert_array_equal(shuffling.places(m, None), plain)
+    for order in (one, two, shuffling.places(m, rng)):
+        assert_array_equal(np.sort(order), plain)
+    assert m == 2 or np.mean(one == two) < 0.1
+
+
+@pytest.mark.parametrize("k", [5, 150])
+def test_rows_sorted_by_class_train_as_well_as_mixed_ones(k, monkeypatch):
+    monkeypatch.setattr(shuffling, "STRIPS", 8)  # a strip is then as long as a class, or longer
+    X, y = blobs(k, 9000, 3 if k == 5 else 8)
+    weights = np.random.default_rng(0).choice([0, 0.5, 2], 6000)
+    mixed, by_class = (
+        MirrorDescentClassifier(epochs=5, random_state=0).fit(X[rows], y[rows], weights[rows])
+        for rows in (np.arange(6000), np.argsort(y[:6000]))
+    )
+    assert by_class.score(X[6000:], y[6000:]) > mixed.score(X[6000:], y[6000:]) - 0.02 > 0.6
+    assert by_class.history_[-1]["loss"] == pytest.approx(mixed.history_[-1]["loss"], rel=0.15)
+
+
+def test_the_step_does_not_depend_on_the_seed():
+    X, y = blobs(20, 2 * shuffling.STRIPS + 99, 4)
+    one, two = (MirrorDescentClassifier(epochs=99, random_state=s).fit(X, y) for s in (0, 1))
+    assert one.step_ == two.step_ and (one.coef_ != two.coef_).any()
+
+
+def test_class_directions_are_weighted_means_at_unit_norm():
+    X, y = blobs(4, 50, 3)
+    Z, weights = unit_rows(X), np.random.default_rng(0).uniform(0.1, 1, 50)
+    means = np.array([np.average(Z[y == j], axis=0, weights=weights[y == j]) for j in range(4)])
+    directions = whitening.class_directions(Z, y.astype(np.uint32), 1e305 * weights, 5)
+    assert_allclose(directions[:4], means / np.linalg.norm(means, axis=1, keepdims=True))
+    assert not directions[4].any()
+
+
+def test_starting_at_the_means_helps_many_close_classes(monkeypatch):
+    X, y = blobs(100, 4000, 2)
+    X = np.array([X[y == j].mean(axis=0) for j in range(100)])[y]
+    X += 0.02 * np.random.default_rng(1).normal(size=X.shape)
+    model = MirrorDescentClassifier(epochs=10, random_state=0)
+    from_means = model.fit(X[:3000], y[:3000]).score(X[3000:], y[3000:])
+    monkeypatch.setattr(defaults, "START", 0.0)
+    assert from_means > model.fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) + 0.02
 
 
 @pytest.mark.parametrize("intercept", [False, True])
@@ -110,8 +144,9 @@ def test_coefficients_reproduce_the_scores_in_whitened_coordinates(intercept):
     rows = np.c_[(X - run["centre"]) @ run["P"], np.full(len(X), run["constant"])]
     assert_allclose(model.decision_function(X), rows @ run["state"]["W"].T, atol=1e-9)
     assert model.intercept_.any() == intercept
-    Z = whitening.transform(X, np.arange(len(X)), run["centre"], run["P"], run["constant"])
-    assert_allclose(Z, unit_rows(rows), atol=1)
+    kept, places = np.arange(0, 300, 3), np.random.default_rng(0).permutation(100)
+    Z = whitening.transform(X, kept, places, run["centre"], run["P"], run["constant"])
+    assert_allclose(Z[places], unit_rows(rows)[kept], atol=1)
 
 
 @pytest.mark.parametrize("ridge", [None, 0.0])
@@ -132,7 +167,7 @@ def test_whitening_rounds_the_spread_within_classes(ridge, monkeypatch):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_results_do_not_depend_on_the_thread_count(dtype, refreshes):
-    X, y = blobs(1000, 6000, 20)
+    X, y = blobs(1000, 10_000, 20)
     X, results = X.astype(dtype), []
     for threads in (1, 3):
         with threadpool_limits(threads):

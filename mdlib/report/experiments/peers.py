@@ -30,7 +30,9 @@ def prepare(data: Split, rows: str) -> Split:
     elif rows == "whitened":
         centre, P = whitening.estimate(X, y, np.arange(len(y)), int(y.max()) + 1, True)
         X, X_eval = (
-            whitening.transform(A, np.arange(len(A)), centre, P, whitening.CONSTANT)
+            whitening.transform(
+                A, np.arange(len(A)), np.arange(len(A)), centre, P, whitening.CONSTANT
+            )
             / np.float32(whitening.UNIT)
             for A in (X, X_eval)
         )
