@@ -1,7 +1,7 @@
 """Score a few examples against a few classes in 8-bit integers, as explicit vector code.
 
-LLVM finds the multiply-add of pairs of bytes (x86's ``pmaddubsw``) only in this form, and not in a
-loop that numba writes. The code names no processor. After editing it, clear numba's cache.
+LLVM does not reliably find x86's multiply-add of pairs of bytes, so it is named where the
+processor has it. Elsewhere plain products give the same sums. After editing, clear numba's cache.
 """
 
 from typing import Any
@@ -22,7 +22,7 @@ WORD = ir.IntType(32)
 KEYS = ir.VectorType(WORD, LANES)
 BYTES = ir.VectorType(ir.IntType(8), DEPTH * LANES)
 # Each class has two sums, side by side in one word.
-SUMS, WIDE_SUMS = (ir.VectorType(kind, 2 * LANES) for kind in (ir.IntType(16), WORD))
+SUMS = ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
 @instruction
@@ -70,17 +70,10 @@ def keep_best(
                 cgutils.get_item_pointer(context, b, kinds[array], view, indices), kind.as_pointer()
             )
 
-        def pick(vector: Any, lanes: Any) -> Any:
-            return b.shuffle_vector(vector, vector, ir.VectorType(WORD, len(lanes))(list(lanes)))
-
         def spread(word: Any) -> Any:
-            return pick(b.insert_element(KEYS(None), b.trunc(word, WORD), WORD(0)), [0] * LANES)
+            return _pick(b, b.insert_element(KEYS(None), b.trunc(word, WORD), WORD(0)), [0] * LANES)
 
-        def extreme(name: str, x: Any, y: Any) -> Any:
-            kind = ir.FunctionType(x.type, [x.type] * 2)
-            name = f"llvm.{name}.v{x.type.count}i32"
-            return b.call(cgutils.get_or_insert_function(b.module, kind, name), [x, y])
-
+        features = context.codegen().magic_tuple()[2].split(",")
         rows = [b.add(at, index(row)) for row in range(ROWS)]
         totals = [cgutils.alloca_once_value(b, SUMS(None)) for _ in rows]
         words = b.extract_value(context.make_array(kinds[panels])(context, b, panels).shape, 1)
@@ -88,15 +81,8 @@ def keep_best(
             w = b.load(pointer(panels, BYTES, panel, loop.index, index(0), index(0)), align=1)
             for row, total in zip(rows, totals, strict=True):
                 word = b.load(pointer(batch, WORD, row, b.mul(loop.index, index(DEPTH))), align=1)
-                z = b.bitcast(spread(word), BYTES)
-                even, odd = (
-                    b.mul(b.zext(pick(z, half), WIDE_SUMS), b.sext(pick(w, half), WIDE_SUMS))
-                    for half in (range(first, DEPTH * LANES, 2) for first in (0, 1))
-                )
-                # The instruction saturates, so LLVM has to be told to, though no pair needs it.
-                pairs = extreme("smax", b.add(even, odd), WIDE_SUMS(-(2**15)))
-                pairs = extreme("smin", pairs, WIDE_SUMS(2**15 - 1))
-                b.store(b.add(b.load(total), b.trunc(pairs, SUMS)), total)
+                pairs = _multiply_pairs(b, features, b.bitcast(spread(word), BYTES), w)
+                b.store(b.add(b.load(total), pairs), total)
 
         classes = b.add(spread(b.mul(panel, index(LANES))), KEYS(list(range(LANES))))
         offset = b.load(pointer(offsets, KEYS, panel, index(0)), align=4)
@@ -107,7 +93,35 @@ def keep_best(
             # Selecting between whole keys would compile to a masked store, which is slow on AMD.
             key = b.or_(b.select(rival, b.and_(score, spread(b.not_(mask))), KEYS(LOWEST)), classes)
             target = pointer(best, KEYS, row, group)
-            b.store(extreme("smax", key, b.load(target, align=4)), target, align=4)
+            best_key = _call(b, f"llvm.smax.v{LANES}i32", KEYS, key, b.load(target, align=4))
+            b.store(best_key, target, align=4)
 
     size = types.intp
     return types.void(best, size, size, batch, own, panels, offsets, size, size), generate
+
+
+def _multiply_pairs(b: Any, features: list[str], z: Any, w: Any) -> Any:
+    """Emit ``z[0::2] * w[0::2] + z[1::2] * w[1::2]``, for unsigned z and signed w."""
+    count = BYTES.count
+    if "+avx512bw" in features:
+        return _call(b, "llvm.x86.avx512.pmaddubs.w.512", SUMS, z, w)
+    if "+avx2" in features:
+        half = ir.VectorType(SUMS.element, LANES)
+        low, high = (
+            _call(b, "llvm.x86.avx2.pmadd.ub.sw", half, _pick(b, z, lanes), _pick(b, w, lanes))
+            for lanes in (range(count // 2), range(count // 2, count))
+        )
+        return _pick(b, low, range(SUMS.count), high)
+    z, w, byte = b.bitcast(z, SUMS), b.bitcast(w, SUMS), SUMS(8)
+    upper = b.mul(b.lshr(z, byte), b.ashr(w, byte))
+    return b.add(upper, b.mul(b.and_(z, SUMS(255)), b.ashr(b.shl(w, byte), byte)))
+
+
+def _pick(b: Any, vector: Any, lanes: Any, then: Any = None) -> Any:
+    """Emit the given lanes of a vector, or of two vectors end to end."""
+    return b.shuffle_vector(vector, then or vector, ir.VectorType(WORD, len(lanes))(list(lanes)))
+
+
+def _call(b: Any, name: str, result: Any, x: Any, y: Any) -> Any:
+    kind = ir.FunctionType(result, [x.type, y.type])
+    return b.call(cgutils.get_or_insert_function(b.module, kind, name), [x, y])

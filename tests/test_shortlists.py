@@ -1,5 +1,9 @@
 """The lists of rivals, against scores that NumPy computes in 64 bits."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -67,6 +71,24 @@ def test_no_integer_score_overflows(k, d, rows, size):
     assert np.abs(z @ w.T).max() > shortlists.LARGEST_SCORE / 3
     listed = np.take_along_axis(scores, cache.lists, axis=1)
     assert_array_equal(listed, -np.sort(-scores)[:, : k - 2])
+
+
+def test_a_processor_without_the_byte_instruction_makes_the_same_lists(tmp_path):
+    script = """if True:
+        import numpy as np
+        from mdlib import shortlists
+        rng = np.random.default_rng(0)
+        Z, lists = rng.integers(-5000, 5000, (50, 37), np.int16), np.empty((50, 8), np.uint32)
+        shortlists._fill(lists, Z, np.arange(50, dtype=np.uint32), rng.normal(size=(300, 37)))
+        assembly = shortlists._rank.inspect_asm(shortlists._rank.signatures[0])
+        print("pmaddubsw" in assembly, lists.tolist())
+    """
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    (_, native), (special, portable) = (
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | env).split(b" ", 1)
+        for env in ({}, generic)
+    )
+    assert special == b"False" and native == portable
 
 
 def test_class_numbers_may_need_more_than_16_bits():
