@@ -78,6 +78,11 @@ def run_steps(examples: Examples, order: NDArray, rule: Rule, state: State) -> N
     for at, i in enumerate(order):
         last = len(order) - 1
         _look_ahead(examples, V, order[min(at + 1, last)], order[min(at + 2, last)])
+        soon = order[min(at + 4, last)]  # with many rows, even these arrays outgrow the cache
+        prefetch(examples.indptr.ctypes.data + 8 * soon)
+        prefetch(examples.labels.ctypes.data + 8 * soon)
+        prefetch(examples.weights.ctypes.data + 8 * soon)
+        prefetch(examples.stretch.ctypes.data + 8 * soon)
         totals[CLOCK] += totals[STEPS] if rule.weighted else 1.0
         totals[STEPS] += 1
         count = _gather(examples, i, width - 1, index, value)
