@@ -47,7 +47,8 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         The number of passes. ``"auto"`` is from 20, for large data, to 100.
     rivals : int, "auto" or None
         On whitened data, score only this many cached rival classes in a step. ``"auto"`` does
-        so from 128 classes on, and None never does. Every other setup scores all classes.
+        so from 128 classes on, and None never does. Rows far ahead of their cached rivals also
+        sit out some passes. Every other setup scores all classes, for every row.
     shuffle : bool
         Whether each pass of `fit` takes a new random order.
     fit_intercept : bool
@@ -69,7 +70,8 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         The step size that was used.
     history_ : list of dict
         For each pass: ``epoch``; ``loss`` and ``error``, weighted means over its steps, each
-        taken before the update and against the classes that were scored; and ``seconds``.
+        taken before the update and against the classes that were scored, so 0 for a row that
+        sat out; and ``seconds``.
     risk_lower_bound_ : float or None
         After `fit` on a domain, a lower bound on the least weighted mean training loss of any
         model in that domain. None without a domain, and after `partial_fit`.
@@ -119,7 +121,7 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train from zero. If this fails or is interrupted, an earlier model is kept.
+        """Train afresh. If this fails or is interrupted, an earlier model is kept.
 
         Parameters
         ----------

@@ -6,7 +6,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from mdlib import MirrorDescentClassifier, defaults, kernel, rivals, scoring, shuffling, whitening
+from mdlib import MirrorDescentClassifier, kernel, rivals, scoring, shuffling, whitening
+from mdlib.report.experiments.variants import FromZero, NoRests
 from mdlib.shortlists import Shortlists
 
 
@@ -125,14 +126,32 @@ def test_class_directions_are_weighted_means_at_unit_norm():
     assert not directions[4].any()
 
 
-def test_starting_at_the_means_helps_many_close_classes(monkeypatch):
+def test_starting_at_the_means_helps_many_close_classes():
     X, y = blobs(100, 4000, 2)
     X = np.array([X[y == j].mean(axis=0) for j in range(100)])[y]
     X += 0.02 * np.random.default_rng(1).normal(size=X.shape)
-    model = MirrorDescentClassifier(epochs=10, random_state=0)
-    from_means = model.fit(X[:3000], y[:3000]).score(X[3000:], y[3000:])
-    monkeypatch.setattr(defaults, "START", 0.0)
-    assert from_means > model.fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) + 0.02
+    from_means, from_zero = (
+        model(epochs=10, random_state=0).fit(X[:3000], y[:3000]).score(X[3000:], y[3000:])
+        for model in (MirrorDescentClassifier, FromZero)
+    )
+    assert from_means > from_zero + 0.02
+
+
+def test_only_cached_rivals_bring_rests_and_they_cost_little(monkeypatch):
+    X, y = blobs(400, 9000, 12)
+    resting, run_steps = [], rivals.run_steps
+
+    def counted(Z, labels, weights, lists, rests, *others):
+        resting.append(np.mean(rests > 0))
+        run_steps(Z, labels, weights, lists, rests, *others)
+
+    monkeypatch.setattr(rivals, "run_steps", counted)
+    MirrorDescentClassifier(epochs=5, rivals=None).fit(X, y)
+    full = NoRests(epochs=20, random_state=0).fit(X[:6000], y[:6000])
+    assert max(resting) == 0
+    model = MirrorDescentClassifier(epochs=20, random_state=0).fit(X[:6000], y[:6000])
+    assert max(resting) > 0.1
+    assert model.score(X[6000:], y[6000:]) > full.score(X[6000:], y[6000:]) - 0.01
 
 
 @pytest.mark.parametrize("intercept", [False, True])

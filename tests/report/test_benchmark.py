@@ -4,6 +4,7 @@ import math
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.kernel_approximation import RBFSampler
@@ -11,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from mdlib.report.experiments import peers, speed, trial
+from mdlib.report.figures.speed import growth
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +46,20 @@ def test_a_trial_past_its_limit_has_no_result(data, monkeypatch):
 def test_a_trial_that_fails_says_why(data):
     with pytest.raises(RuntimeError, match="'C' parameter"):
         trial.trial(LinearSVC(C=-1), data)
+
+
+def test_growth_compares_medians_within_a_series():
+    runs = pd.DataFrame(speed.scale_grid(3))
+    runs["seconds"] = runs["m"] * runs["k"] ** 2 * np.where(runs["seed"] == runs.index % 3, 50, 1)
+    runs["megabytes"] = runs["d"]
+    factors = growth(runs).dropna().groupby(["varied", "kind"])
+    assert factors["seconds_factor"].agg(list).to_dict() == {
+        ("m", "dense"): [10, 10],
+        ("m", "sparse"): [10, 10],
+        ("k", "dense"): [100, 100],
+        ("d", "sparse"): [1, 1],
+    }
+    assert factors["megabytes_factor"].max()["d", "sparse"] == 10
 
 
 def test_sparse_clusters_keep_their_non_zeros_as_the_width_grows():

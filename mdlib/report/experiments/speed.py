@@ -19,6 +19,7 @@ from mdlib.report.experiments import aloi
 from mdlib.report.experiments.aloi_data import split, subset
 from mdlib.report.experiments.peers import peer, prepare
 from mdlib.report.experiments.trial import trial
+from mdlib.report.experiments.variants import VARIANTS
 from mdlib.report.sweep import Job, grid
 from mdlib.setups import SETTINGS
 
@@ -36,15 +37,6 @@ PEER_GRIDS: dict[str, tuple[list[str], list[float], int]] = {
     "Vowpal Wabbit": (["raw", "unit"], [2, 8, 32, 128], 3),
     "all-vs-all": (["standardised"], [10, 100, 1000], 30),
     "ECOC": (["standardised"], [0.1, 1, 10], 30),
-}
-#: The steps from plain stochastic descent to the default, and beyond it.
-VARIANTS: dict[str, dict[str, Any]] = {
-    "Euclidean, last iterate": {"potential": "euclidean", "average": None},
-    "Euclidean, uniform average": {"potential": "euclidean", "average": "uniform"},
-    "Euclidean": {"potential": "euclidean"},
-    "adaptive": {"potential": "adaptive"},
-    "whitened": {"rivals": None},
-    "default": {},
 }
 
 
@@ -124,7 +116,7 @@ def _ours(method: str, epochs: int, seed: int, k: int, m: int) -> MirrorDescentC
     if method in SETTINGS:
         options = {"epochs": epochs, "random_state": seed}
         return aloi.classifier(method, k, epochs * m, *aloi.TUNED[method], **options)
-    return MirrorDescentClassifier(epochs=epochs or "auto", random_state=seed, **VARIANTS[method])
+    return VARIANTS[method](epochs=epochs or "auto", random_state=seed)
 
 
 def duel(method: str, seed: int) -> dict[str, float]:
@@ -220,14 +212,16 @@ def clusters(m: int, k: int, d: int, non_zeros: int, seed: int) -> tuple[Any, ..
     return X[:m], y[:m], X[m:], y[m:]
 
 
-def scale_grid() -> list[Job]:
-    """Return the jobs of `scale`: three sizes, ten times apart, in each direction."""
-    dense = {"d": [64], "non_zeros": [64], "seed": [0]}
-    return [
-        *grid(varied=["m"], m=[10**4, 10**5, 10**6], k=[200], **dense),
+def scale_grid(seeds: int) -> list[Job]:
+    """Return the jobs of `scale`: series of three sizes, with the seeds spread out in time."""
+    rows, dense = [10**4, 10**5, 10**6], {"d": [64], "non_zeros": [64]}
+    jobs = [
+        *grid(varied=["m"], m=rows, k=[200], **dense),
+        *grid(varied=["m"], m=rows, k=[50], d=[10**4], non_zeros=[30]),
         *grid(varied=["k"], m=[10**5], k=[10**2, 10**3, 10**4], **dense),
-        *grid(varied=["d"], m=[10**5], k=[50], d=[10**4, 10**5, 10**6], non_zeros=[30], seed=[0]),
+        *grid(varied=["d"], m=[10**5], k=[50], d=[10**4, 10**5, 10**6], non_zeros=[30]),
     ]
+    return [job | {"seed": seed} for seed in range(seeds) for job in jobs]
 
 
 def scale(varied: str, m: int, k: int, d: int, non_zeros: int, seed: int) -> dict[str, float]:

@@ -8,13 +8,16 @@ from scipy.linalg import sqrtm
 
 from mdlib.report.experiments.other_data import KINDS
 
+DEVICES = ("potential", "average", "start", "rivals")
 DESCRIPTIONS = {
-    "Euclidean, last iterate": ("Euclidean", "none", "all"),
-    "Euclidean, uniform average": ("Euclidean", "uniform", "all"),
-    "Euclidean": ("Euclidean", "late", "all"),
-    "adaptive": ("AdaGrad", "late", "all"),
-    "whitened": ("whitened", "late", "all"),
-    "default": ("whitened", "late", "cached"),
+    "Euclidean, last iterate": ("Euclidean", "none", "zero", "all"),
+    "Euclidean, uniform average": ("Euclidean", "uniform", "zero", "all"),
+    "Euclidean": ("Euclidean", "late", "zero", "all"),
+    "adaptive": ("AdaGrad", "late", "zero", "all"),
+    "whitened, from zero": ("whitened", "late", "zero", "all"),
+    "whitened": ("whitened", "late", "means", "all"),
+    "default, no rests": ("whitened", "late", "means", "cached"),
+    "default": ("whitened", "late", "means", "cached, with rests"),
 }
 
 
@@ -40,8 +43,8 @@ def whitening_picture() -> Figure:
 def variants_table(variants: pd.DataFrame) -> pd.DataFrame:
     """Format the runs that add one device at a time, which are indexed by method."""
     return pd.DataFrame(
-        dict(zip(["potential", "average", "rivals"], DESCRIPTIONS[method], strict=True))
-        | {"test error": f"{run.error:.1%}", "CPU seconds": f"{run.seconds:.1f}"}
+        dict(zip(DEVICES, DESCRIPTIONS[method], strict=True))
+        | {"test error": f"{run.error:.1%}", "CPU seconds": f"{run.seconds:.2f}"}
         for method, run in variants.iterrows()
     )
 

@@ -12,7 +12,8 @@ from mdlib.report import style
 from mdlib.report.experiments.speed import LIBLINEAR
 
 ERROR_TICKS = [0.04, 0.06, 0.08, 0.1, 0.15, 0.2, 0.3, 0.5]
-AXES = {"m": "rows $m$", "k": "classes $k$", "d": "sparse features $d$"}
+AXES = {"m": "rows $m$", "k": "classes $k$", "d": "features $d$"}
+COSTS = {"seconds": "CPU seconds", "megabytes": "added memory, MB"}
 
 
 def _look(method: str) -> dict[str, Any]:
@@ -99,20 +100,52 @@ def epochs(seconds: pd.Series, floor: float) -> pd.DataFrame:
     )
 
 
-def scaling(runs: pd.DataFrame) -> Figure:
-    """Draw the default's time and memory against each of m, k and d."""
-    figure, panels = plt.subplots(2, 3, figsize=(7, 4.4), sharex="col", sharey="row")
-    measures = {"seconds": "CPU seconds", "megabytes": "added memory, MB"}
-    for row, (measure, label) in zip(panels, measures.items(), strict=True):
-        for axes, varied in zip(row, AXES, strict=True):
-            line = runs[runs["varied"] == varied]
-            x, y = line[varied].to_numpy(), line[measure].to_numpy()
-            axes.plot(x, y[0] * x / x[0], ":", color=style.NEUTRAL, label="proportional")
-            axes.loglog(x, y, **_look("default"))
+def growth(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return the medians over the seeds, and the factors by which they grew from the size before.
+
+    The index names the series, by what is ``varied`` and the ``kind`` of rows, and the ``size``.
+    """
+    runs = runs.assign(
+        kind=np.where(runs["non_zeros"] < runs["d"], "sparse", "dense"),
+        size=[run[run["varied"]] for _, run in runs.iterrows()],
+    )
+    medians = runs.groupby(["varied", "kind", "size"], sort=False)[list(COSTS)].median()
+    factors = medians / medians.groupby(["varied", "kind"]).shift()
+    return medians.join(factors.add_suffix("_factor"))
+
+
+def growth_table(costs: pd.DataFrame) -> pd.DataFrame:
+    """Format the result of `growth`, with one line for each series."""
+
+    def joined(values: pd.Series, form: str) -> str:
+        return ", ".join(values.dropna().map(form.format))
+
+    return pd.DataFrame(
+        {
+            "ten times the": f"{AXES[varied].split()[0]}, {kind}",
+            "CPU seconds": joined(line["seconds"], "{:.2f}"),
+            "time grows by": joined(line["seconds_factor"], "×{:.1f}"),
+            "memory grows by": joined(line["megabytes_factor"], "×{:.1f}"),
+        }
+        for (varied, kind), line in costs.groupby(["varied", "kind"], sort=False)
+    )
+
+
+def scaling(costs: pd.DataFrame) -> Figure:
+    """Draw the result of `growth` against each of m, k and d."""
+    figure, panels = plt.subplots(2, 3, figsize=(7, 4.6), sharex="col", sharey="row")
+    for row, (measure, label) in zip(panels, COSTS.items(), strict=True):
+        for (varied, kind), line in costs.groupby(["varied", "kind"], sort=False):
+            axes = row[list(AXES).index(varied)]
+            x, y = line.index.get_level_values("size").to_numpy(), line[measure].to_numpy()
+            look = _look("default") | {"label": f"{kind} rows"}
+            axes.loglog(x, y, **look | ({"ls": "--", "mfc": "white"} if kind == "sparse" else {}))
+            (guide,) = axes.plot(x, y[0] * x / x[0], ":", color=style.NEUTRAL, zorder=1)
         row[0].set_ylabel(label)
     for axes, name in zip(panels[1], AXES.values(), strict=True):
         axes.set_xlabel(name)
-    panels[0, 0].legend()
+    lines, names = panels[0, 0].get_legend_handles_labels()
+    figure.legend([*lines, guide], [*names, "proportional"], loc="outside lower center", ncols=3)
     return figure
 
 
