@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from llvmlite.binding import get_host_cpu_name
 
 from mdlib.data.aloi import CHECKSUMS, AloiMissingError, fetch_aloi
 from mdlib.report import page, paths
@@ -213,6 +214,8 @@ def _provenance(jobs: Sequence[Job], tolerance: Tolerance, aloi: bool) -> dict[s
         "versions": {"python": platform.python_version()} | {p: version(p) for p in packages},
         "hardware": {
             "cpu": models[0] if models else platform.processor(),
+            # A virtual machine may give one name to several generations of processor.
+            "generation": get_host_cpu_name(),
             "cores": os.cpu_count(),
             "system": f"{platform.system()} {platform.machine()}",
         },

@@ -148,6 +148,7 @@ def test_a_record_says_how_it_was_made(bench, monkeypatch):
     assert about["data"] == CHECKSUMS
     assert about["tolerance"] == {"risk": {"absolute": 0, "relative": 1e-3}}
     assert about["versions"]["numpy"] and about["hardware"]["cores"] >= 1
+    assert about["hardware"]["generation"]
 
 
 @pytest.mark.parametrize(
