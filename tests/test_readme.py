@@ -18,6 +18,13 @@ def test_the_headline_ratio_is_the_recorded_one():
     assert f"{they.seconds / we.seconds:.0f} times" in README
     for run in (we, they):
         assert f"| {run.error:.1%} | {run.seconds:.1f} |" in README
+        assert f" {run.megabytes:,.0f} MB" in README
+
+
+def test_the_spread_of_the_ratio_is_the_recorded_one():
+    turns = recorded("speed-duel").pivot(index="seed", columns="method", values="seconds")
+    ratios = turns[speed.LIBLINEAR] / turns["default"]
+    assert f"{ratios.min():.0f} to {ratios.max():.0f}" in README
 
 
 def test_the_table_has_the_recorded_errors():

@@ -1,12 +1,13 @@
 """Figures and tables of the benchmark."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, PercentFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
 
 from mdlib.report import style
 from mdlib.report.experiments.speed import LIBLINEAR
@@ -45,10 +46,10 @@ def race(ours: pd.DataFrame, peers: pd.DataFrame, neighbour: float) -> Figure:
     return figure
 
 
-def typical(duel: pd.DataFrame) -> pd.DataFrame:
-    """Return each method's mean error, and its median time and memory, over the seeds."""
+def typical(duel: pd.DataFrame, by: Sequence[str] = ("method",)) -> pd.DataFrame:
+    """Return the mean error, and the median time and memory, of the runs that agree in `by`."""
     summaries = {"error": "mean", "seconds": "median", "megabytes": "median"}
-    return duel.groupby("method", sort=False).agg(summaries)
+    return duel.groupby(list(by), sort=False).agg(summaries)
 
 
 def choices(chosen: pd.DataFrame) -> pd.DataFrame:
@@ -161,6 +162,7 @@ def reductions(runs: pd.DataFrame, limit: float) -> Figure:
     left.axhline(limit, color=style.NEUTRAL, ls=":")
     left.set(xlabel="classes $k$", ylabel="CPU seconds of training")
     right.set(xlabel="classes $k$", ylabel="test error")
+    right.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))  # whole percentages
     right.yaxis.set_major_formatter(PercentFormatter(1, 0))
     figure.legend(*right.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
