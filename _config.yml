@@ -26,7 +26,7 @@ sphinx:
     - sphinx_proof
     - sphinx_exercise
     - sphinx-mathjax-offline
-    - mdlib.report.extension
+    - mdlib.report.build.extension
   recursive_update: true
   config:
     language: en

@@ -12,8 +12,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mdlib import checks, training
-from mdlib.scoring import for_blocks, single_threaded_blas
+from mdlib import _checks as checks
+from mdlib._solvers import training
+from mdlib._solvers.threads import for_blocks, single_threaded_blas
 
 FLOATS = [np.float64, np.float32]
 

@@ -4,7 +4,7 @@ import pandas as pd
 
 from mdlib.report import paths
 from mdlib.report.figures import aloi, speed
-from mdlib.report.records import RESULTS
+from mdlib.report.lab.records import RESULTS
 
 README = (paths.ROOT / "README.md").read_text(encoding="utf-8")
 

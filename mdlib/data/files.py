@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlib.data import libsvm, npz, text
-from mdlib.data.text import count, quoted
+from mdlib.data._formats import libsvm, npz, text
+from mdlib.data._formats.text import count, quoted
 
 # The modules that need pandas are imported on first use, to keep `import mdlib` quick.
 
@@ -121,7 +121,7 @@ def read_data(
 
 
 def _parse(path: Path, label: str | None, notes: list[str]) -> tuple[str, Any]:
-    from mdlib.data import table
+    from mdlib.data._formats import table
 
     name, content = path.name, text.read_bytes(path)
     if content.startswith(text.ZIP):
@@ -154,7 +154,7 @@ def _parse(path: Path, label: str | None, notes: list[str]) -> tuple[str, Any]:
 
 
 def _labelled(labels: list[Any], names: list[str], notes: list[str]) -> list[tuple[Any, Any]]:
-    from mdlib.data.labels import unify
+    from mdlib.data._formats.labels import unify
 
     result = unify(labels, notes)
     for name, (y, present) in zip(names, result, strict=True):
@@ -166,7 +166,7 @@ def _labelled(labels: list[Any], names: list[str], notes: list[str]) -> list[tup
 
 
 def _tables(tables: list[Any], names: list[str], label: str | None, notes: list[str]) -> list[Any]:
-    from mdlib.data import columns
+    from mdlib.data._formats import columns
 
     j, reason = columns.find_label(tables[0], label)
     notes.append(f"The label is {quoted(tables[0].names[j])}, {reason}.")

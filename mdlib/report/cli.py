@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _book(arguments: argparse.Namespace) -> Path:
-    from mdlib.report import book, notebook
+    from mdlib.report.build import book, notebook
 
     return book.build(
         arguments.out,
@@ -43,7 +43,7 @@ def _book(arguments: argparse.Namespace) -> Path:
 
 
 def _report(arguments: argparse.Namespace) -> Path:
-    from mdlib.report import study
+    from mdlib.report.study import command as study
 
     return study.run(arguments.train, arguments.test, arguments.label, arguments.out)
 

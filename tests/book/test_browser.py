@@ -14,7 +14,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from bs4 import BeautifulSoup
 
-from mdlib.report import paths, site
+from mdlib.report import paths
+from mdlib.report.build import site
 
 PAGES = [f"book/{name}.html" for name in site.pages(paths.ROOT)]
 PHONE = {"width": 390, "height": 844}

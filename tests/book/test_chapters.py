@@ -5,7 +5,8 @@ import importlib.util
 import pytest
 from IPython.core.inputtransformer2 import TransformerManager
 
-from mdlib.report import notebook, paths, site
+from mdlib.report import paths
+from mdlib.report.build import notebook, site
 
 PAGES = site.pages(paths.ROOT)
 CHAPTERS = [path for path in PAGES.values() if path.suffix == ".ipynb"]

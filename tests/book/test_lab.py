@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 CELL = """
 import matplotlib.pyplot as plt
 from bokeh.models import Slider
-from mdlib.report import page
+from mdlib.report.lab import page
 page.quote(error=f"{k / 8:.1%}")
 page.show(plt.subplots()[0], name="fig-a", caption="Still {glue:text}`error`.", alt="Empty axes")
 page.interactive(Slider(start=0, end=9, value=k), name="fig-b", caption="Play.", alt="A slider")

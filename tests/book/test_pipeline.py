@@ -12,12 +12,13 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from mdlib.report import book, paths, site
+from mdlib.report import paths
+from mdlib.report.build import book, site
 
 FIGURE = """
 import sys
 import matplotlib.pyplot as plt
-from mdlib.report import page
+from mdlib.report.lab import page
 print("progress", "bar", file=sys.stderr)
 page.quote(twice=f"{2 * k} ({profile})")
 figure, axes = plt.subplots()
@@ -29,7 +30,7 @@ def experiment(toy, slope=1, **options):
     return f"""
 from pathlib import Path
 from joblib import parallel_config
-from mdlib.report import records
+from mdlib.report.lab import records
 records.RESULTS = Path({str(toy.results)!r})
 with parallel_config(backend="sequential"):
     rows = records.measure(

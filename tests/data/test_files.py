@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from mdlib.data import text
+from mdlib.data._formats import text
 from mdlib.data.aloi import fetch_aloi
 from mdlib.data.files import read_data
 

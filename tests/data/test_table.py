@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from mdlib.data import table
+from mdlib.data._formats import table
 from mdlib.data.files import read_data
 
 CLEAN = """\

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from mdlib.report import cli, notebook, paths
+from mdlib.report import cli, paths
+from mdlib.report.build import notebook
 
 HERE = Path(__file__).parent
 PROGRAM = runpy.run_path(str(HERE / "program.py"))

@@ -12,7 +12,7 @@ from mdlib.report.experiments import aloi as experiments
 from mdlib.report.experiments import aloi_bounds
 from mdlib.report.experiments.aloi_data import split, subset
 from mdlib.report.figures import aloi as figures
-from mdlib.report.records import RESULTS
+from mdlib.report.lab.records import RESULTS
 from mdlib.setups import SETTINGS
 
 

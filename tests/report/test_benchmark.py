@@ -11,8 +11,9 @@ from sklearn.kernel_approximation import RBFSampler
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from mdlib.report.experiments import peers, speed, trial
+from mdlib.report.experiments import peers, speed
 from mdlib.report.figures.speed import growth
+from mdlib.report.lab import trial
 
 
 @pytest.fixture(scope="module")

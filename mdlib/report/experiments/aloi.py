@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from mdlib import MirrorDescentClassifier
 from mdlib.bounds import sharp_step
 from mdlib.report.experiments.aloi_data import split
-from mdlib.report.experiments.baselines import BASELINES
-from mdlib.report.sweep import Job, grid
+from mdlib.report.lab.baselines import BASELINES
+from mdlib.report.lab.sweep import Job, grid
 from mdlib.setups import SETTINGS, Setup
 
 TUNING_EPOCHS = 5

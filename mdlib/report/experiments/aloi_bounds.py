@@ -10,7 +10,7 @@ from mdlib.bounds import poster_bound, sharp_bound
 from mdlib.loss import hinge
 from mdlib.report.experiments.aloi import SMOOTHINGS, classifier, error
 from mdlib.report.experiments.aloi_data import split, subset
-from mdlib.report.experiments.baselines import BASELINES
+from mdlib.report.lab.baselines import BASELINES
 from mdlib.setups import SETTINGS, Setup
 
 #: The setup whose shuffled passes bracket the least risk on each domain.

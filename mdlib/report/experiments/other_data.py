@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from mdlib import MirrorDescentClassifier
-from mdlib.report.sweep import Job
+from mdlib.report.lab.sweep import Job
 
 KINDS = {
     "digits": "images",

@@ -12,7 +12,7 @@ from sklearn.multiclass import OneVsOneClassifier, OutputCodeClassifier
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import LinearSVC
 
-from mdlib import whitening
+from mdlib._solvers.whitened import whitening
 from mdlib.report.experiments.aloi_data import Split
 
 

@@ -10,7 +10,7 @@ from scipy import stats
 from mdlib import bounds
 from mdlib.classifier import MirrorDescentClassifier
 from mdlib.data.problems import Problem, problem_a, problem_b, problem_h
-from mdlib.report.sweep import Job
+from mdlib.report.lab.sweep import Job
 from mdlib.setups import SETTINGS, Setup
 
 #: Each setting, with a problem on its domain.

@@ -18,9 +18,9 @@ from mdlib import MirrorDescentClassifier
 from mdlib.report.experiments import aloi
 from mdlib.report.experiments.aloi_data import split, subset
 from mdlib.report.experiments.peers import peer, prepare
-from mdlib.report.experiments.trial import trial
 from mdlib.report.experiments.variants import VARIANTS
-from mdlib.report.sweep import Job, grid
+from mdlib.report.lab.sweep import Job, grid
+from mdlib.report.lab.trial import trial
 from mdlib.setups import SETTINGS
 
 LIBLINEAR = "LIBLINEAR Crammer-Singer"

@@ -8,7 +8,7 @@ from scipy import stats
 
 from mdlib.descent import mirror_descent
 from mdlib.report.experiments.rates import hard_delta
-from mdlib.report.sweep import Job
+from mdlib.report.lab.sweep import Job
 from mdlib.setups import SETTINGS, Setup
 
 # The dense loss has no ties, so its runs repeat up to rounding.

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any, Self
 from unittest.mock import patch
 
-from mdlib import MirrorDescentClassifier, defaults
+from mdlib import MirrorDescentClassifier
+from mdlib._solvers import auto as defaults
 
 
 class FromZero(MirrorDescentClassifier):

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 from scipy import stats
 
-from mdlib.report import style
+from mdlib.report.lab import style
 
 CONSTANTS = {"poster": "poster's", "tuned": "tuned", "default": "defaults"}
 ERROR_TICKS = [0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0]

@@ -7,7 +7,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from mdlib.report import style
+from mdlib.report.lab import style
 
 AXIS_LABELS = {"n": "steps n", "k": "classes k", "examples": "training examples a class"}
 

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from mdlib.report.style import COLOURS, NEUTRAL
+from mdlib.report.lab.style import COLOURS, NEUTRAL
 from mdlib.setups import SETTINGS, Setup
 
 BLUE, RED, FILL = COLOURS["setting 1"], COLOURS["setting 2"], "#EBEBEB"

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from mdlib.loss import hinge
-from mdlib.report import style
+from mdlib.report.lab import style
 
 CLASS_COLOURS = ["#0072B2", "#D55E00", "#009E73"]
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mdlib.report.experiments.rates import CASES, summarise
-from mdlib.report.style import COLOURS, MARKERS, NEUTRAL
+from mdlib.report.lab.style import COLOURS, MARKERS, NEUTRAL
 
 AXES = {"n": "steps $n$", "k": "classes $k$"}
 PRINTED = {

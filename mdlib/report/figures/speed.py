@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
 
-from mdlib.report import style
 from mdlib.report.experiments.speed import LIBLINEAR
+from mdlib.report.lab import style
 
 ERROR_TICKS = [0.04, 0.06, 0.08, 0.1, 0.15, 0.2, 0.3, 0.5]
 AXES = {"m": "rows $m$", "k": "classes $k$", "d": "features $d$"}

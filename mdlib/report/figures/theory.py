@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from mdlib import bounds
-from mdlib.report.style import COLOURS, MARKERS, NEUTRAL
+from mdlib.report.lab.style import COLOURS, MARKERS, NEUTRAL
 from mdlib.setups import SETTINGS, Setup
 
 BLUE, RED = COLOURS["setting 1"], COLOURS["setting 2"]

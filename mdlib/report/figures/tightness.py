@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from mdlib.report.figures.rates import BOUNDS, measured
-from mdlib.report.style import COLOURS, NEUTRAL
+from mdlib.report.lab.style import COLOURS, NEUTRAL
 
 POTENTIAL = {
     "setting 2": r"setting 2 ($\ell_1/\ell_2$ potential)",

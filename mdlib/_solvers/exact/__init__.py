@@ -1,0 +1,1 @@
+"""Exact mirror steps, for every setup."""

@@ -1,0 +1,128 @@
+"""What the text of a cell means: nothing, a number, or a date."""
+
+import re
+import unicodedata
+import warnings
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mdlib.data._formats.text import quoted
+
+MISSING = frozenset(
+    ["", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "<na>", "nat", "\\n"]
+    + ["?", ".", "-", "--", "\u2013", "\u2014", "#n/a", "#na", "#div/0!", "#value!", "#num!"]
+    + ["#ref!", "#name?", "#null!"]
+)
+
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\u200b\u200e\u200f\u2060]")
+_UNIT = re.compile(r"[$€£¥₹%]|\b(?:USD|EUR|GBP|CHF)\b")
+_NUMBERS = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
+        rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|[-+]?inf(?:inity)?",
+        re.IGNORECASE,
+    )
+    for mark, group in (".,", ",.")
+}
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(?:\d{4}|\d\d)(?![\d.])")
+_DATE = re.compile(
+    rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d{{4}}"
+    rf"|\d\d\.\d\d\.\d\d|\d\d?[- ]{_MONTH}[- ,]+\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}})"
+    r"(?:,?[ T]\d\d?:\d\d.*)?",
+    re.IGNORECASE,
+)
+
+
+def clean(cell: str) -> str:
+    """Drop surrounding and repeated spaces, invisible marks, and a spreadsheet's ``="..."``."""
+    cell = " ".join((cell if cell.isprintable() else _INVISIBLE.sub("", cell)).split())
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
+
+
+def fold(name: str) -> str:
+    """Return a name without its case, accents and word separators."""
+    letters = unicodedata.normalize("NFKD", clean(name).casefold())
+    return re.sub(r"[\s_\-\u0300-\u036f]", "", letters)
+
+
+def category(cell: str) -> str:
+    """Return a word without its case, its letters' width, or a final full stop."""
+    return unicodedata.normalize("NFKC", cell).casefold().removesuffix(".")
+
+
+def number(cell: str, mark: str) -> float:
+    """Return the number that a cell spells with this decimal mark, or NaN."""
+    cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u2013", "-")
+    scale = 100 if "%" in cell else 1
+    cell = re.sub(r"^([-+]) ", r"\1", _UNIT.sub("", cell).removeprefix("'").strip())
+    if cell.startswith("(") and cell.endswith(")"):
+        cell = "-" + cell[1:-1].strip()
+    elif cell.endswith("-"):
+        cell = "-" + cell[:-1]
+    if not _NUMBERS[mark].fullmatch(cell):
+        return np.nan
+    return (
+        float(re.sub("[ '’" + ("," if mark == "." else ".") + "]", "", cell).replace(",", "."))
+        / scale
+    )
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number with either decimal mark."""
+    return not (np.isnan(number(cell, ".")) and np.isnan(number(cell, ",")))
+
+
+def is_date(cell: str) -> bool:
+    """Whether a cell is written like a date."""
+    return bool(_DATE.fullmatch(cell))
+
+
+def numbers(cells: Sequence[str], mark: str) -> NDArray:
+    """Apply `number` to each cell, quickly if all are plain."""
+    joined = "\n".join(cells)
+    if not re.search(rf"[^-+0-9eE\n{mark}]", joined):
+        try:
+            return np.array(joined.replace(",", ".").split("\n") if cells else [], dtype=float)
+        except ValueError:
+            pass
+    return np.array([number(cell, mark) for cell in cells])
+
+
+def decimal_marks(cells: Sequence[str]) -> set[str]:
+    """Return the marks that some cell proves: 1,5 proves the comma, and 1,500 proves nothing."""
+    marked = [cell for mark in ".," for cell in islice((c for c in cells if mark in c), 200)]
+    point, comma = np.isnan(numbers(marked, ".")), np.isnan(numbers(marked, ","))
+    return {mark for mark, only in ((".", comma & ~point), (",", point & ~comma)) if only.any()}
+
+
+def day_first(cells: Sequence[str]) -> bool:
+    """Tell 02/01/2024 from 01/02/2024 by the other dates of the column, or raise."""
+    found = [match for cell in cells if (match := _DAY_AND_MONTH.match(cell))]
+    day = any(int(match[1]) > 12 or match[2] == "." for match in found)
+    month = any(int(match[3]) > 12 for match in found)
+    if day == month and (unclear := [m for m in found if int(m[1]) != int(m[3])]):
+        raise ValueError(
+            f"cannot tell the day from the month in {quoted(unclear[0].string)}; "
+            "write dates as YYYY-MM-DD"
+        )
+    return day
+
+
+def days(cells: Sequence[str], dayfirst: bool) -> NDArray:
+    """Return each date as days since 1970, or NaN."""
+    series, result = pd.Series(cells, dtype=object), np.full(len(cells), np.nan)
+    dated = np.array([is_date(cell) for cell in cells], dtype=bool)
+    short = np.array([bool(_DAY_AND_MONTH.match(cell)) for cell in cells], dtype=bool)
+    # Told that the day is first, pandas would also swap it in a date that starts with the year.
+    for part, first in ((dated & short, dayfirst), (dated & ~short, False)):
+        with warnings.catch_warnings(action="ignore"):
+            dates = pd.to_datetime(
+                series[part], format="mixed", dayfirst=first, errors="coerce", utc=True
+            )
+        result[part] = (dates - pd.Timestamp(0, tz="UTC").as_unit("s")) / pd.Timedelta(days=1)
+    return result

@@ -1,0 +1,52 @@
+"""Class labels as the user spells them."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlib.data._formats.cells import MISSING, category, clean, is_number
+from mdlib.data._formats.text import listing, quoted
+
+MAX_LENGTH = 500
+
+
+def _key(label: str) -> str:
+    if whole := re.fullmatch(r"(?:\+|(-))?(0|[1-9]\d*)(?:\.0+|,0{1,2})?", label):
+        return (whole[1] or "") + whole[2]
+    # Short labels are often symbols, where "a" and "A", or "Co" and "CO", are different things.
+    return category(label) if len(label) > 2 else label
+
+
+def unify(files: Iterable[Iterable[str]], notes: list[str]) -> list[tuple[NDArray, NDArray]]:
+    """Return for each file the labels that are present, and a mask of the rows that have one.
+
+    Spellings of one class take the commonest. Labels are integers if all are written as such.
+    """
+    raw = [list(labels) for labels in files]
+    uses = Counter(label for labels in raw for label in labels)
+    tidy = {label: unicodedata.normalize("NFC", clean(label)) for label in uses}
+    if len(longest := max(tidy.values(), key=len)) > MAX_LENGTH:
+        raise ValueError(f"the label {quoted(longest)} has more than {MAX_LENGTH} characters")
+    # Among numbers "NA" is a gap. Among words it may be North America.
+    markers = sorted({label for label in tidy.values() if label and label.lower() in MISSING})
+    if all(is_number(label) for label in tidy.values() if label.lower() not in MISSING):
+        tidy = {old: "" if new in markers else new for old, new in tidy.items()}
+    elif markers:
+        notes.append(f"Read as classes, and not as missing labels: {listing(markers)}.")
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for old, new in tidy.items():
+        spellings[_key(new)][new] += uses[old]
+    if merged := [" = ".join(group) for group in spellings.values() if len(group) > 1]:
+        notes.append(f"Read as spellings of one class: {listing(merged)}.")
+    final = {old: spellings[_key(new)].most_common(1)[0][0] for old, new in tidy.items()}
+    whole = all(re.fullmatch(r"|0|-?[1-9][0-9]{0,17}", label) for label in final.values())
+    result = []
+    for labels in raw:
+        y = np.array([final[label] for label in labels], dtype=str)
+        present = y != ""
+        result.append((y[present].astype(np.int64) if whole else y[present], present))
+    return result

@@ -1,0 +1,1 @@
+"""``mdlib book``: execute the chapters with papermill, and render the site."""

@@ -1,0 +1,115 @@
+"""What a chapter puts on its page: numbers, figures, tables and notices.
+
+Each function displays what JupyterLab can show. It adds, under the key ``mdlib`` of the output's
+metadata, what `mdlib.report.build.staging` needs to make the site's version of the same thing.
+"""
+
+import ast
+import base64
+import html
+import inspect
+import io
+import json
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+from myst_nb import glue
+
+# These classes keep MathJax from reading text such as "$5 to $9" as a formula.
+_NOT_MATHS = "tex2jax_ignore mathjax_ignore"
+
+
+def quote(**numbers: str) -> None:
+    """Glue formatted numbers, for the prose to cite with the role ``glue:text``."""
+    texts = {key: str(text) for key, text in numbers.items()}
+    for key, text in texts.items():
+        glue(key, text, display=False)
+    # Only Sphinx knows that role. In JupyterLab a script fills it in, and any other notebook
+    # viewer at least lists the numbers where they are computed.
+    pairs = (f"<code>{html.escape(k)}</code> = {html.escape(v)}" for k, v in texts.items())
+    fill = Path(__file__).with_name("quote.js").read_text("utf-8")
+    argument = json.dumps(texts).replace("<", "\\u003c")
+    listing = f'<small class="{_NOT_MATHS}">{" &emsp; ".join(pairs)}</small>'
+    _display({"text/html": f"{listing}<script>{fill}({argument})</script>"}, kind="notebook-only")
+
+
+def show(figure: Figure, *, name: str, caption: str, alt: str) -> None:
+    """Show a numbered figure that the role ``numref`` can cite by `name`. The caption is MyST."""
+    png = io.BytesIO()
+    # An opaque ground keeps the figure legible on a dark page.
+    figure.savefig(png, format="png", facecolor="white", bbox_inches="tight", pad_inches=0.08)
+    plt.close(figure)
+    data = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": alt}
+    about = {"kind": "figure", "name": name, "caption": caption, "alt": alt}
+    display(data, raw=True, metadata={"mdlib": about, "image/png": {"alt": alt}})
+    _caption(name, caption)
+
+
+def interactive(layout: Any, *, name: str, caption: str, alt: str) -> None:
+    """Show a bokeh layout whose widgets work without a kernel, as a numbered figure."""
+    from bokeh.embed import components
+    from bokeh.embed.bundle import bundle_for_objs_and_resources
+    from bokeh.resources import Resources
+
+    bundle = bundle_for_objs_and_resources([layout], Resources(mode="absolute"))
+    files = [Path(str(file)) for file in bundle.js_files]
+    library = "".join(f"<script>{file.read_text('utf-8')}</script>" for file in files)
+    _display({"text/html": library}, kind="notebook-only")
+
+    script, target = components(layout)
+    box = (
+        f'<div class="interactive" role="group" aria-label="{html.escape(alt)}" '
+        f'style="background: white; color: black">{target}</div>{script}'
+    )
+    scripts = [file.name for file in files]
+    _display({"text/html": box}, kind="interactive", name=name, caption=caption, scripts=scripts)
+    _caption(name, caption)
+
+
+def table(frame: pd.DataFrame) -> None:
+    """Show a frame whose cells are already formatted, as text and without its index."""
+    with pd.option_context("display.max_colwidth", None):
+        cells = frame.to_html(index=False, border=0, na_rep="", justify="left")
+    box = f'<div class="table-box {_NOT_MATHS}" tabindex="0">'
+    _display({"text/html": f"{box}{cells}</div>", "text/plain": frame.to_string(index=False)})
+
+
+def source(function: Any) -> None:
+    """Print a function from the library's source, without its docstring."""
+    text = textwrap.dedent(inspect.getsource(function))
+    lines = text.splitlines()
+    definition = ast.parse(text).body[0]
+    if isinstance(definition, ast.FunctionDef | ast.ClassDef) and ast.get_docstring(definition):
+        del lines[definition.body[0].lineno - 1 : definition.body[0].end_lineno]
+    _display({"text/markdown": "\n".join(["```python", *lines, "```"])})
+
+
+def recorded_notice(name: str, read: int, total: int, no_aloi: bool) -> None:
+    """Say that `read` of the `total` jobs of an experiment come from its record."""
+    file = f"<code>data/results/{html.escape(name)}.csv</code>"
+    if no_aloi:
+        notice = (
+            '<div class="admonition warning alert alert-warning no-aloi">'
+            '<p class="admonition-title"><b>Recorded results: ALOI is missing</b></p>'
+            f"<p>ALOI was not available to this run, so these results are read from {file} and "
+            "were not recomputed.</p></div>"
+        )
+    else:
+        share = f"{read:,} of {total:,} runs are" if read < total else "these results are"
+        rest = "; the others were recomputed" if read < total else ""
+        notice = f'<p class="recorded"><small>Recorded: {share} read from {file}{rest}.</small></p>'
+    _display({"text/html": notice}, kind="notice")
+
+
+def _caption(name: str, caption: str) -> None:
+    # A notebook has no figure numbers, and shows a reference to a figure as its name.
+    _display({"text/markdown": f"**{name}.** {caption}"}, kind="notebook-only")
+
+
+def _display(data: dict[str, str], **about: Any) -> None:
+    display(data, raw=True, metadata={"mdlib": about} if about else {})

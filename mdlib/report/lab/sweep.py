@@ -1,0 +1,65 @@
+"""Run the jobs of an experiment through joblib, with a progress bar."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import pandas as pd
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from mdlib.report.lab.cluster import SchedulerError, check_scheduler, connect
+
+__all__ = ["Experiment", "Job", "SchedulerError", "check_scheduler", "grid", "sweep"]
+
+Job = dict[str, Any]
+Experiment = Callable[..., Any]
+
+
+def grid(**values: Iterable[Any]) -> list[Job]:
+    """Return one job for each combination of the given values."""
+    return [dict(zip(values, row, strict=True)) for row in itertools.product(*values.values())]
+
+
+def sweep(
+    experiment: Experiment, jobs: Sequence[Job], label: str, serial: bool = False
+) -> list[pd.DataFrame]:
+    """Call ``experiment(**job)`` for each job, on one thread each.
+
+    A job carries its own seed, so the results do not depend on the number of workers. The jobs
+    go to the Dask cluster at ``MDLIB_SCHEDULER`` if that is set, and else to this machine's cores.
+
+    Parameters
+    ----------
+    experiment : callable
+        Returns a DataFrame, a list of rows, or one row as a dict.
+    jobs : sequence of dict
+        Keyword arguments, all of them scalars.
+    label : str
+        The title of the progress bar.
+    serial : bool
+        Run one job at a time on this machine, as a timing needs.
+
+    Returns
+    -------
+    list of DataFrame
+        For each job, its rows, with the job's parameters as the first columns.
+    """
+    if not jobs:
+        return []
+    address = None if serial else os.environ.get("MDLIB_SCHEDULER")
+    with connect(address) if address else nullcontext({"n_jobs": 1 if serial else -1}) as options:
+        parallel = Parallel(return_as="generator", **options)
+        results = parallel(delayed(_run)(experiment, job) for job in jobs)
+        return list(tqdm(results, desc=label, total=len(jobs), leave=False))
+
+
+def _run(experiment: Experiment, job: Job) -> pd.DataFrame:
+    with threadpool_limits(1):
+        rows = experiment(**job)
+    frame = pd.DataFrame([rows] if isinstance(rows, dict) else rows).reset_index(drop=True)
+    parameters = {name: value for name, value in job.items() if name not in frame}
+    return pd.concat([pd.DataFrame([parameters] * len(frame)), frame], axis=1)

@@ -1,0 +1,1 @@
+"""``mdlib report``: the study on a user's file."""

@@ -1,0 +1,99 @@
+"""The lists of rivals, against scores that NumPy computes in 64 bits."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from mdlib._solvers.whitened import shortlists, whitening
+from mdlib._solvers.whitened.shortlists import Shortlists
+
+
+def unit(X):
+    return X / np.linalg.norm(X, axis=1, keepdims=True)
+
+
+def cache_for(X, y, k, wanted):
+    Z, y = np.rint(unit(X) * whitening.UNIT).astype(np.int16), y.astype(np.uint32)
+    return Z, Shortlists(Z, y, whitening.class_directions(Z, y, np.ones(len(y)), k), wanted)
+
+
+def without_own(scores, y):
+    return np.where(np.arange(scores.shape[1]) == y[:, None], -np.inf, scores)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+@pytest.mark.parametrize(("k", "wanted"), [(3, 1), (14, 12), (65, 12), (300, 1), (300, 100)])
+def test_refresh_keeps_the_best_rival_and_never_the_own_class(k, wanted, tied):
+    rng = np.random.default_rng(0)
+    X, y, W = rng.normal(size=(601, 40)), np.arange(601) % k, unit(rng.normal(size=(k, 40)))
+    W *= not tied
+    _, cache = cache_for(X, y, k, wanted)
+    lists = cache.lists
+    for share in (0.5, 0.3, 0.3):  # the stalest go first, so these reach every list
+        assert not (lists == y[:, None]).any()
+        cache.refresh(W, share)
+    assert lists.max() < k
+    assert not (lists == y[:, None]).any()
+    assert all(len(set(row)) == wanted for row in lists)
+    scores = without_own(unit(X) @ W.T, y)
+    shortfall = scores.max(axis=1) - np.take_along_axis(scores, lists, axis=1).max(axis=1)
+    assert shortfall.max() < 0.015 and np.mean(shortfall > 0) <= (0.05 if wanted == 1 else 0)
+
+
+def test_refresh_wakes_the_rows_that_it_reaches_in_turn():
+    rng = np.random.default_rng(0)
+    _, cache = cache_for(rng.normal(size=(10, 3)), np.arange(10) % 5, 5, 2)
+    for share, woken in [(0.4, [0, 1, 2, 3]), (0.7, [0, *range(4, 10)]), (3, range(10))]:
+        cache.rests[:] = 9
+        cache.refresh(rng.normal(size=(5, 3)), share)
+        assert_array_equal(np.flatnonzero(cache.rests == 0), woken)
+
+
+@pytest.mark.parametrize("size", [1e-30, 1, 1e30])
+@pytest.mark.parametrize("rows", ["normal", "signs", "axes", "pairs"])
+@pytest.mark.parametrize(("k", "d"), [(9, 1), (16, 2), (17, 129), (64, 600), (33, 4097)])
+def test_no_integer_score_overflows(k, d, rows, size):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(101, d)), np.arange(101) % k
+    if rows != "normal":  # these give the largest sum, product, and pair of products
+        X = np.sign(X) * (np.arange(d) < {"signs": d, "axes": 1, "pairs": 2}[rows])
+    Z, cache = cache_for(X, y, k, k - 2)
+    # Weights along and against the examples give the largest scores.
+    W = (unit(X[:k]) * np.linspace(-1, 1, k)[:, None] * size).astype(np.float32)
+    cache.refresh(W, 1)
+    z = np.minimum(np.floor(Z / 256 + 0.5), 127)
+    w = shortlists._bytes(np.pad(W, [(0, 0), (0, -d % 4)]))[:, :d].astype(float)
+    scores = without_own(z @ w.T, y)
+    assert np.abs(z @ w.T).max() > shortlists.LARGEST_SCORE / 3
+    listed = np.take_along_axis(scores, cache.lists, axis=1)
+    assert_array_equal(listed, -np.sort(-scores)[:, : k - 2])
+
+
+def test_a_processor_without_the_byte_instruction_makes_the_same_lists(tmp_path):
+    script = """if True:
+        import numpy as np
+        from mdlib._solvers.whitened import shortlists
+        rng = np.random.default_rng(0)
+        Z, lists = rng.integers(-5000, 5000, (50, 37), np.int16), np.empty((50, 8), np.uint32)
+        shortlists._fill(lists, Z, np.arange(50, dtype=np.uint32), rng.normal(size=(300, 37)))
+        assembly = shortlists._rank.inspect_asm(shortlists._rank.signatures[0])
+        print("pmaddubsw" in assembly, lists.tolist())
+    """
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    (_, native), (special, portable) = (
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | env).split(b" ", 1)
+        for env in ({}, generic)
+    )
+    assert special == b"False" and native == portable
+
+
+def test_class_numbers_may_need_more_than_16_bits():
+    k, rng = 2**16 + 40, np.random.default_rng(0)
+    W, best = unit(rng.normal(size=(k, 24))), np.arange(k - 60, k)
+    lists, Z = np.empty((60, 4), np.uint32), np.rint(W[best] * whitening.UNIT).astype(np.int16)
+    shortlists._fill(lists, Z, np.zeros(60, np.uint32), W)
+    assert_array_equal(lists[:, 0], best)
