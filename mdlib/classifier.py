@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mdlib import _checks as checks
 from mdlib._solvers import training
+from mdlib._solvers.auto import Rules
 from mdlib._solvers.threads import for_blocks, single_threaded_blas
 
 FLOATS = [np.float64, np.float32]
@@ -88,6 +89,7 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
     array([0, 1, 2])
     """
 
+    _rules = Rules()
     _run: training.Run
 
     def __init__(
@@ -261,7 +263,7 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         return checks.canonical(X), y, checks.check_weights(sample_weight, len(y))
 
     def _train(self, X: Any, y: NDArray, weights: NDArray, first: bool, whole: bool) -> None:
-        options = self.get_params()
+        options = self.get_params() | {"rules": self._rules}
         kept = np.flatnonzero(weights)
         labels = np.zeros(len(y), np.int64)
         labels[kept] = checks.class_indices(y[kept], self.classes_)

@@ -1,7 +1,7 @@
 """The rules behind the estimator's "auto" values. The chapter on adaptive potentials has why."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,9 +12,16 @@ from mdlib._solvers.threads import blocks
 
 WIDEST_WHITENED, LEAST_DENSITY = 4096, 0.05
 CACHE_FROM_CLASSES, RIVALS = 128, 8
-REACH, STEADINESS, ADAPTIVE, START = 2.0, 100.0, 3.0, 2.0
+REACH, STEADINESS, ADAPTIVE = 2.0, 100.0, 3.0
 # Of the rows that measure the gap between classes, and of those that they are compared with.
 QUERIES, REFERENCES = 128, 16384
+
+
+class Rules(NamedTuple):
+    """The devices of the default. A subclass of the estimator changes them in its ``_rules``."""
+
+    start: float = 1.0  # a factor on the length of the first weights; 0 starts at zero
+    rests: bool = True
 
 
 def epochs(m: int) -> int:
@@ -88,7 +95,7 @@ def start(gap: float) -> float:
 
     The cap is the radius behind that of `step`, whose steps could not undo a longer start.
     """
-    return min(START / gap, STEADINESS)
+    return min(REACH / gap, STEADINESS)
 
 
 def adaptive_step(gap: float, non_zeros: float) -> float:

@@ -97,7 +97,9 @@ def train(
     if not isinstance(options["step"], str):
         run["step"] = float(options["step"])
     if run["potential"] == "whitened":
-        one_pass = _whitened_pass(run, options["rivals"] if whole else None, *data, kept, rng)
+        one_pass = _whitened_pass(
+            run, options["rivals"] if whole else None, options["rules"], *data, kept, rng
+        )
     else:
         one_pass = _exact_pass(run, *data, kept, rng)
     history, totals, loss = [], run["state"]["totals"], run["margin"]  # as at w = 0
@@ -204,7 +206,14 @@ def _free_step(run: Run, gap: float, m: int, typical: float) -> float:
 
 
 def _whitened_pass(
-    run: Run, cached: Any, X: Any, labels: NDArray, weights: NDArray, kept: NDArray, rng: Rng
+    run: Run,
+    cached: Any,
+    rules: Any,
+    X: Any,
+    labels: NDArray,
+    weights: NDArray,
+    kept: NDArray,
+    rng: Rng,
 ) -> Pass:
     m, k, places = len(kept), run["k"], shuffling.places(len(kept), rng)
     Z = whitening.transform(X, kept, places, run["centre"], run["P"], run["constant"])
@@ -217,7 +226,7 @@ def _whitened_pass(
         sample = whitening.spaced(places, defaults.references(Z.shape[1]))
         gap = defaults.class_gap(Z[sample] / np.float32(whitening.UNIT), labels[sample])
         run["step"] = defaults.step(gap, k, m, run["epochs"]) / float(weights.mean())
-        W[:] = defaults.start(gap) * means
+        W[:] = rules.start * defaults.start(gap) * means
     if cached == "auto":
         cached = defaults.RIVALS if k >= defaults.CACHE_FROM_CLASSES else None
     cache = None if cached is None or cached >= k - 1 else Shortlists(Z, labels, means, cached)
@@ -230,7 +239,7 @@ def _whitened_pass(
         if cache is not None and epoch:
             # The steps compete with the current iterate, and the model will be the average.
             cache.refresh(W + _whitened_result(run), defaults.refreshed_share(epoch))
-        drift = 0.0 if cache is None else defaults.drift(loss)
+        drift = 0.0 if cache is None or not rules.rests else defaults.drift(loss)
         for part in shuffling.parts(m, size, rng):
             rivals.run_steps(
                 Z, labels, weights, lists, rests, drift, part, run["step"], weighted, W, U, totals

@@ -223,7 +223,7 @@ def test_search_finds_a_chapter(tab, address):
 
 def test_missing_aloi_is_announced_in_plain_sight(built):
     folder, stderr = built
-    notices = parse(folder / "book/aloi.html").select(".admonition.no-aloi")
+    notices = parse(folder / "book/aloi.html").select(".admonition.no-data")
     if stderr is not None:
         assert notices and "ALOI is missing, so these are drawn from the records" in stderr
     assert not [notice for notice in notices if notice.find_parent("details")]

@@ -8,11 +8,19 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from mdlib import MirrorDescentClassifier
 from mdlib._solvers import threads as scoring
+from mdlib._solvers.auto import Rules
 from mdlib._solvers.exact import kernel
 from mdlib._solvers.whitened import kernel as rivals
 from mdlib._solvers.whitened import shuffling, whitening
 from mdlib._solvers.whitened.shortlists import Shortlists
-from mdlib.report.experiments.variants import FromZero, NoRests
+
+
+class FromZero(MirrorDescentClassifier):
+    _rules = Rules(start=0.0)
+
+
+class NoRests(MirrorDescentClassifier):
+    _rules = Rules(rests=False)
 
 
 def blobs(k, m, d, seed=0):

@@ -60,6 +60,8 @@ def build(
     with tempfile.TemporaryDirectory(prefix="mdlib-book-") as scratch:
         stage = Path(scratch, "stage").resolve()
         site.prepare(root, stage, pages)
+        Path(scratch, "shown").mkdir()
+        env |= {"MDLIB_SHOWN_DIR": str(Path(scratch, "shown")), "MDLIB_FOLDER": str(Path.cwd())}
         measured: list[outcomes.Outcome] = []
         scripts: set[str] = set()
         for number, (name, path) in enumerate(notebooks.items(), start=1):
@@ -73,12 +75,12 @@ def build(
             measured += (new := outcomes.collect(folder))
             print(f"      {time.monotonic() - start:.0f} s{_summary(new)}", flush=True)
         if check:
-            outcomes.check(measured)
+            outcomes.check(measured, record)
         print("Rendering", flush=True)
         site.publish(site.render(root, stage, pages, scripts), out)
         if record:
             outcomes.record(measured, root / "data" / "results")
-    if names := sorted({outcome.name for outcome in measured if outcome.no_aloi}):
+    if names := sorted({outcome.name for outcome in measured if outcome.missing}):
         print(
             f"Notice: ALOI is missing, so these are drawn from the records: {', '.join(names)}.",
             file=sys.stderr,

@@ -17,10 +17,11 @@ class Outcome:
     name: str
     jobs: int
     recomputed: int
-    no_aloi: bool
+    missing: list[str]
     agreed: int
     differences: list[str]
     unrecorded: int
+    renewed: bool
 
     def __str__(self) -> str:
         return f"{self.folder.name}, experiment {self.name}"
@@ -33,30 +34,34 @@ def collect(folder: Path) -> list[Outcome]:
     return [Outcome(folder, **{field: outcome[field] for field in fields}) for outcome in found]
 
 
-def check(outcomes: Sequence[Outcome]) -> None:
-    """Say how many values agreed with the records, and raise ValueError unless all did."""
-    for outcome in outcomes:
-        if outcome.unrecorded:
-            print(f"Not checked: {outcome}: {outcome.unrecorded:,} jobs have no record.")
+def check(outcomes: Sequence[Outcome], recording: bool = False) -> None:
+    """Say how many values agreed with the records, and raise ValueError unless all did.
+
+    A job with no record fails too, unless this build is `recording` it.
+    """
     agreed = sum(outcome.agreed for outcome in outcomes)
     differences = [f"{outcome}: {line}" for outcome in outcomes for line in outcome.differences]
     print(f"Check: {agreed:,} values agreed with the records, and {len(differences):,} differed.")
     if differences:
         more = [f"and {len(differences) - SHOWN:,} more"] if len(differences) > SHOWN else []
         raise ValueError("\n  ".join(["the records differ:", *differences[:SHOWN], *more]))
-    if missing := [outcome for outcome in outcomes if outcome.no_aloi]:
-        raise ValueError(f"--check needs ALOI, which is missing ({missing[0]})")
-    if outcomes and not agreed:
+    if absent := [outcome for outcome in outcomes if outcome.missing]:
+        raise ValueError(f"--check needs {absent[0].missing[0]}, which is missing ({absent[0]})")
+    if new := [o for o in outcomes if o.unrecorded and not (recording and o.renewed)]:
+        lines = [f"{o}: {o.unrecorded:,} of {o.jobs:,} jobs" for o in new]
+        head = "these have no record with the same arguments, data and code; --record makes one:"
+        raise ValueError("\n  ".join([head, *lines]))
+    if outcomes and not agreed and not recording:
         raise ValueError("--check compared nothing: no job was both recomputed and recorded")
 
 
 def record(outcomes: Sequence[Outcome], results: Path) -> None:
-    """Rewrite the record of each experiment that was wholly recomputed."""
+    """Rewrite the record of each experiment that has new results, and a result for every job."""
     # A chapter may show part of another's experiment. The larger grid is the record.
     largest = {o.name: o for o in sorted(outcomes, key=lambda o: (o.jobs, o.recomputed))}
     fresh = []
     for name, outcome in sorted(largest.items()):
-        if outcome.recomputed < outcome.jobs:
+        if not outcome.renewed:
             print(f"Kept the record {name}: {outcome.recomputed} of {outcome.jobs} jobs were run.")
         else:
             fresh.append(outcome)

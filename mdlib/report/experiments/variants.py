@@ -2,29 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
-from unittest.mock import patch
 
 from mdlib import MirrorDescentClassifier
-from mdlib._solvers import auto as defaults
+from mdlib._solvers.auto import Rules
 
 
 class FromZero(MirrorDescentClassifier):
     """The classifier without its start at the class means."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train from w = 0, on X of shape (m, d) and y of shape (m,)."""
-        with patch.object(defaults, "START", 0.0):
-            return super().fit(X, y, sample_weight)
+    _rules = Rules(start=0.0)
 
 
 class NoRests(MirrorDescentClassifier):
     """The classifier without its rests."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Score every row in every pass, on X of shape (m, d) and y of shape (m,)."""
-        with patch.object(defaults, "drift", lambda loss: 0.0):
-            return super().fit(X, y, sample_weight)
+    _rules = Rules(rests=False)
 
 
 _euclidean = partial(MirrorDescentClassifier, "euclidean")

@@ -10,7 +10,9 @@ import html
 import inspect
 import io
 import json
+import sys
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,10 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from myst_nb import glue
 
+from mdlib.report.lab.parameters import PUBLISHED
+
+#: What `claim` puts after a sentence that the numbers do not support.
+UNSUPPORTED = " [not supported by this run]"
 # These classes keep MathJax from reading text such as "$5 to $9" as a formula.
 _NOT_MATHS = "tex2jax_ignore mathjax_ignore"
 
@@ -31,26 +37,45 @@ def quote(**numbers: str) -> None:
         glue(key, text, display=False)
     # Only Sphinx knows that role. In JupyterLab a script fills it in, and any other notebook
     # viewer at least lists the numbers where they are computed.
-    pairs = (f"<code>{html.escape(k)}</code> = {html.escape(v)}" for k, v in texts.items())
+    pairs = (f"<code>{html.escape(k)}</code> = {html.escape(v)}" for k, v in texts.items() if v)
     fill = Path(__file__).with_name("quote.js").read_text("utf-8")
     argument = json.dumps(texts).replace("<", "\\u003c")
     listing = f'<small class="{_NOT_MATHS}">{" &emsp; ".join(pairs)}</small>'
     _display({"text/html": f"{listing}<script>{fill}({argument})</script>"}, kind="notebook-only")
 
 
-def show(figure: Figure, *, name: str, caption: str, alt: str) -> None:
+def claim(**conditions: Any) -> None:
+    """Check the sentences that end in the role ``glue:text`` with these keys.
+
+    The role shows nothing while its condition holds. One that fails is an error at the published
+    parameters, and at others the role marks its sentence.
+    """
+    failed = [key for key, holds in conditions.items() if not holds]
+    if failed and sys._getframe(1).f_globals.get(PUBLISHED, True):
+        raise AssertionError(
+            f"the results contradict the sentence marked {', '.join(failed)}. Rewrite it or, to "
+            "explore, add strict=False to the chapter's call of parameters.check"
+        )
+    quote(**{key: UNSUPPORTED if key in failed else "" for key in conditions})
+
+
+def show(
+    figure: Figure, *, name: str, caption: str, alt: str, data: pd.DataFrame | None = None
+) -> None:
     """Show a numbered figure that the role ``numref`` can cite by `name`. The caption is MyST."""
     png = io.BytesIO()
     # An opaque ground keeps the figure legible on a dark page.
     figure.savefig(png, format="png", facecolor="white", bbox_inches="tight", pad_inches=0.08)
     plt.close(figure)
-    data = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": alt}
+    image = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": alt}
     about = {"kind": "figure", "name": name, "caption": caption, "alt": alt}
-    display(data, raw=True, metadata={"mdlib": about, "image/png": {"alt": alt}})
+    display(image, raw=True, metadata={"mdlib": about, "image/png": {"alt": alt}})
     _caption(name, caption)
 
 
-def interactive(layout: Any, *, name: str, caption: str, alt: str) -> None:
+def interactive(
+    layout: Any, *, name: str, caption: str, alt: str, data: pd.DataFrame | None = None
+) -> None:
     """Show a bokeh layout whose widgets work without a kernel, as a numbered figure."""
     from bokeh.embed import components
     from bokeh.embed.bundle import bundle_for_objs_and_resources
@@ -71,7 +96,9 @@ def interactive(layout: Any, *, name: str, caption: str, alt: str) -> None:
     _caption(name, caption)
 
 
-def table(frame: pd.DataFrame) -> None:
+def table(
+    frame: pd.DataFrame, *, name: str | None = None, data: pd.DataFrame | None = None
+) -> None:
     """Show a frame whose cells are already formatted, as text and without its index."""
     with pd.option_context("display.max_colwidth", None):
         cells = frame.to_html(index=False, border=0, na_rep="", justify="left")
@@ -89,20 +116,28 @@ def source(function: Any) -> None:
     _display({"text/markdown": "\n".join(["```python", *lines, "```"])})
 
 
-def recorded_notice(name: str, read: int, total: int, no_aloi: bool) -> None:
+def recorded_notice(name: str, read: int, total: int, missing: Sequence[str]) -> None:
     """Say that `read` of the `total` jobs of an experiment come from its record."""
     file = f"<code>data/results/{html.escape(name)}.csv</code>"
-    if no_aloi:
+    if missing:
+        names = html.escape(" and ".join(missing))
         notice = (
-            '<div class="admonition warning alert alert-warning no-aloi">'
-            '<p class="admonition-title"><b>Recorded results: ALOI is missing</b></p>'
-            f"<p>ALOI was not available to this run, so these results are read from {file} and "
+            '<div class="admonition warning alert alert-warning no-data">'
+            f'<p class="admonition-title"><b>Recorded results: {names} is missing</b></p>'
+            f"<p>{names} was not available to this run, so these results are read from {file} and "
             "were not recomputed.</p></div>"
         )
     else:
         share = f"{read:,} of {total:,} runs are" if read < total else "these results are"
         rest = "; the others were recomputed" if read < total else ""
         notice = f'<p class="recorded"><small>Recorded: {share} read from {file}{rest}.</small></p>'
+    _display({"text/html": notice}, kind="notice")
+
+
+def left_out_notice(count: int, needs: Sequence[str]) -> None:
+    """Say that `count` jobs have no record and cannot run without these packages."""
+    words = f"Left out: {count:,} runs that have no record and need {' or '.join(needs)}."
+    notice = f'<p class="recorded"><small>{html.escape(words)}</small></p>'
     _display({"text/html": notice}, kind="notice")
 
 

@@ -6,29 +6,27 @@ import json
 import math
 import numbers
 import os
-import platform
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from llvmlite.binding import get_host_cpu_name
 
-from mdlib.data.aloi import CHECKSUMS, AloiMissingError, fetch_aloi
 from mdlib.report import paths
-from mdlib.report.lab import page
-from mdlib.report.lab.sweep import Experiment, Job, sweep
+from mdlib.report.lab import page, store
+from mdlib.report.lab.chapters import BORROWING
+from mdlib.report.lab.datasets import Dataset
+from mdlib.report.lab.fingerprint import fingerprint
+from mdlib.report.lab.parameters import PROFILES
+from mdlib.report.lab.sweep import Experiment, Job, is_scalar, labels, sweep
 
-PROFILES = ("quick", "default", "full")
-FORMAT_VERSION = 1
-FLOAT_FORMAT = "%.10g"
 RESULTS = paths.ROOT / "data" / "results"
 
 #: For each checked column, the absolute and the relative difference that is allowed.
 Tolerance = Mapping[str, tuple[float, float]]
+#: The rows of each job, by its key.
+Rows = dict[str, pd.DataFrame]
 
 
 def measure(
@@ -39,33 +37,32 @@ def measure(
     profile: str,
     tolerance: Tolerance,
     tier: str | Callable[[Job], str] = "default",
-    aloi: bool = False,
     timed: bool = False,
-    needs: Callable[[Job], str | None] = lambda job: None,
+    needs: Callable[[Job], str | Path | None] = lambda job: None,
 ) -> pd.DataFrame:
     """Return the rows of every job, recomputed or recorded, and say on the page which they are.
 
-    A job that the record lacks, because a reader changed a parameter, is always computed.
+    A record serves a job only if it was made with the same arguments, data and code. Any other
+    job is computed, whatever the profile.
 
     Parameters
     ----------
     name : str
         The record is ``data/results/<name>.csv``.
     experiment, jobs
-        As for `sweep`.
+        As for `sweep`. If a `Dataset` among the arguments is missing, the job is read.
     profile : {"quick", "default", "full"}
         The profile of this run.
     tolerance : mapping
         The columns to compare with the record, each with (absolute, relative) tolerances.
     tier : str or callable
         The cheapest profile that recomputes a job, or a function of the job that names it.
-    aloi : bool
-        Whether the experiment needs ALOI. Without ALOI every row comes from the record.
     timed : bool
         Run one job at a time. So that times stay comparable, if any job has to be read then all
         recorded jobs are, and the recomputed ones serve only to check the record.
     needs : callable
-        Names the optional package that a job imports, if any. Without it the job is read.
+        Names the optional package, or the path, that a job needs, if any. Without it the job is
+        read or, if it has no record, left out.
 
     Returns
     -------
@@ -73,43 +70,66 @@ def measure(
         The parameters and results of the jobs, in order, and a boolean column ``recorded``.
         Results have the record's ten significant digits, whether recomputed or read.
     """
-    budget = _rank(profile, "profile")
-    if not jobs:
-        raise ValueError(f"the experiment {name} has no jobs")
-    by_key = {_key(job): job for job in jobs}
-    record = {k: _restore(rows, by_key[k]) for k, rows in _read(name).items() if k in by_key}
-    no_aloi = aloi and not _have_aloi()
-    if no_aloi and (absent := [job for key, job in by_key.items() if key not in record]):
-        raise AloiMissingError(f"ALOI is missing, and the record {name} has no job {absent[0]}")
+    budget, borrowed = _rank(profile, "profile"), BORROWING.get()
+    by_key, codes = _identify(name, experiment, jobs)
+    named = {key: labels(job) for key, job in by_key.items()}
+    stored = _rows(RESULTS / f"{name}.csv", named)
+    record = {k: rows for k, rows in stored.items() if rows["code"].iloc[0] == codes[k]}
+    shared = os.environ.get("MDLIB_SHOWN_DIR")
+    if shared and borrowed:  # what the experiment's own chapter showed in this build
+        shown = _rows(Path(shared, f"{name}.csv"), named)
+        record |= {k: rows for k, rows in shown.items() if rows["code"].iloc[0] == codes[k]}
 
-    def affordable(job: Job) -> bool:
-        if (package := needs(job)) and not importlib.util.find_spec(package):
-            return False
-        return _rank(tier(job) if callable(tier) else tier, "tier") <= budget
+    data = {k: [v for v in job.values() if isinstance(v, Dataset)] for k, job in by_key.items()}
+    sources = {each.title: each for found in data.values() for each in found}
+    missing = sorted(title for title, each in sources.items() if not each.available())
+    due: list[str] = []
+    lacking: dict[str, str] = {}
+    for key, job in by_key.items():
+        if any(each.title in missing for each in data[key]):
+            if key not in record:
+                raise FileNotFoundError(
+                    f"{missing[0]} is missing, and the record {name} has no job {named[key]} "
+                    "made by this code"
+                )
+        elif (need := needs(job)) and not _present(need):
+            lacking |= {} if key in record else {key: Path(need).name}
+        else:
+            cost = _rank(tier(job) if callable(tier) else tier, "tier")
+            due += [key] if key not in record or (cost <= budget and not borrowed) else []
 
-    due = [k for k, job in by_key.items() if not no_aloi and (affordable(job) or k not in record)]
     results = sweep(experiment, [by_key[k] for k in due], name, timed)
-    live = {k: _restore(_round(rows), by_key[k]) for k, rows in zip(due, results, strict=True)}
-    complete = len(live) == len(by_key)
-    read = {k for k in by_key if k not in live or (timed and not complete and k in record)}
-    parts = [(record if k in read else live)[k].assign(job=k, recorded=k in read) for k in by_key]
-    frame = pd.concat(parts, ignore_index=True)
-    if complete and (unknown := [column for column in tolerance if column not in frame]):
+    live = {k: _restore(_round(rows), named[k]) for k, rows in zip(due, results, strict=True)}
+    keys = [key for key in by_key if key not in lacking]
+    read = {k for k in keys if k not in live or (timed and len(live) < len(keys) and k in record)}
+    parts = [(record if k in read else live)[k].assign(job=k, code=codes[k]) for k in keys]
+    frame = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["job", "code"])
+    if keys and not read and (unknown := [c for c in tolerance if c not in frame]):
         raise ValueError(f"the experiment {name} returns no column {unknown[0]!r} to check")
 
-    if folder := os.environ.get("MDLIB_RUN_DIR"):
-        outcome = {"name": name, "jobs": len(by_key), "recomputed": len(live), "no_aloi": no_aloi}
-        outcome |= _compare(live, record, by_key, tolerance)
-        (Path(folder) / f"{name}.outcome.json").write_text(json.dumps(outcome))
-        if complete:
-            frame.drop(columns="recorded").to_csv(
-                Path(folder) / f"{name}.csv", index=False, float_format=FLOAT_FORMAT
-            )
-            about = _provenance(jobs, tolerance, aloi) | {"text": _text_columns(frame)}
-            (Path(folder) / f"{name}.json").write_text(json.dumps(about, indent=1) + "\n")
-    if read:
-        page.recorded_notice(name, len(read), len(by_key), no_aloi)
-    return frame.drop(columns="job")
+    if not borrowed:
+        about = {
+            "parameters": list(dict.fromkeys(name for job in jobs for name in job)),
+            "tolerance": {c: {"absolute": a, "relative": r} for c, (a, r) in tolerance.items()},
+            "data": {f: s for each in sources.values() for f, s in each.checksums.items()},
+        }
+        if shared:
+            store.write(Path(shared, f"{name}.csv"), frame, about)
+        if folder := os.environ.get("MDLIB_RUN_DIR"):
+            unrecorded = len(by_key) - len(record)
+            # Times from two runs are never joined, but other results may be.
+            renewed = not lacking and (not read or (unrecorded > 0 and not timed))
+            outcome = {"name": name, "jobs": len(by_key), "recomputed": len(live)}
+            outcome |= {"missing": missing, "unrecorded": unrecorded, "renewed": renewed}
+            outcome |= _compare(live, stored, named, tolerance)
+            Path(folder, f"{name}.outcome.json").write_text(json.dumps(outcome))
+            if renewed:
+                store.write(Path(folder, f"{name}.csv"), frame, about)
+        if read:
+            page.recorded_notice(name, len(read), len(keys), missing)
+        if lacking:
+            page.left_out_notice(len(lacking), sorted(set(lacking.values())))
+    return frame.assign(recorded=frame["job"].isin(read)).drop(columns=["job", "code"])
 
 
 def _rank(profile: str, what: str) -> int:
@@ -118,31 +138,51 @@ def _rank(profile: str, what: str) -> int:
     return PROFILES.index(profile)
 
 
+def _present(need: str | Path) -> bool:
+    return need.exists() if isinstance(need, Path) else bool(importlib.util.find_spec(need))
+
+
+def _identify(
+    name: str, experiment: Experiment, jobs: Sequence[Job]
+) -> tuple[dict[str, Job], dict[str, str]]:
+    """Return the jobs by their keys, and for each key the hash of its code and its data."""
+    if not jobs:
+        raise ValueError(f"the experiment {name} has no jobs")
+    objects = {id(v): v for job in jobs for v in job.values() if not is_scalar(v)}
+    hashes, own = {at: fingerprint(v) for at, v in objects.items()}, fingerprint(experiment)
+    by_key: dict[str, Job] = {}
+    codes: dict[str, str] = {}
+    for job in jobs:
+        key = _key(labels(job))
+        parts = sorted((n, hashes[id(v)]) for n, v in job.items() if id(v) in hashes)
+        code = "c" + fingerprint([own, parts])
+        if codes.setdefault(key, code) != code:
+            raise ValueError(f"two different jobs of {name} are both {labels(job)}: rename one")
+        by_key[key] = job
+    return by_key, codes
+
+
 def _key(job: Job) -> str:
     """Name a job by its parameters, so that 1, 1.0 and a rounding error are the same job."""
-    plain = {k: f"{v:.9g}" if isinstance(v, numbers.Real) else str(v) for k, v in job.items()}
+
+    def spell(value: Any) -> str:
+        if isinstance(value, numbers.Integral) and abs(int(value)) >= 10**9:  # a long seed
+            return str(value)
+        return f"{value:.9g}" if isinstance(value, numbers.Real) else str(value)
+
+    plain = {name: spell(value) for name, value in job.items()}
     return "j" + hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:10]
 
 
-def _read(name: str) -> dict[str, pd.DataFrame]:
-    path = RESULTS / f"{name}.csv"
-    if not path.exists():
-        return {}
-    about = path.with_suffix(".json")
-    text = json.loads(about.read_text()).get("text", []) if about.exists() else []
-    frame = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
-    return {str(key): rows.reset_index(drop=True) for key, rows in frame.groupby("job")}
-
-
-def _text_columns(frame: pd.DataFrame) -> list[str]:
-    """Name the columns of strings, which CSV cannot tell from numbers."""
-    return [c for c in frame if c != "job" and pd.api.types.infer_dtype(frame[c]) == "string"]
+def _rows(path: Path, jobs: Mapping[str, Job]) -> Rows:
+    groups = store.read(path).groupby("job")
+    return {k: _restore(rows.reset_index(drop=True), jobs[k]) for k, rows in groups if k in jobs}
 
 
 def _round(rows: pd.DataFrame) -> pd.DataFrame:
     """Round as the record does, so that recomputed and recorded rows fall in the same groups."""
     floats = rows.select_dtypes("floating")
-    return rows.assign(**{c: [float(FLOAT_FORMAT % x) for x in floats[c]] for c in floats})
+    return rows.assign(**{c: [float(store.FLOAT_FORMAT % x) for x in floats[c]] for c in floats})
 
 
 def _restore(rows: pd.DataFrame, job: Job) -> pd.DataFrame:
@@ -164,20 +204,10 @@ def _restore(rows: pd.DataFrame, job: Job) -> pd.DataFrame:
     return rows.assign(**exact)
 
 
-def _have_aloi() -> bool:
-    try:
-        fetch_aloi()
-    except AloiMissingError:
-        return False
-    return True
-
-
 def _compare(
-    live: Mapping[str, pd.DataFrame],
-    record: Mapping[str, pd.DataFrame],
-    jobs: Mapping[str, Job],
-    tolerance: Tolerance,
+    live: Rows, record: Rows, jobs: Mapping[str, Job], tolerance: Tolerance
 ) -> dict[str, Any]:
+    """Compare with the record, also where other code made it: that shows what an edit changed."""
     agreed, differences = 0, []
     for key in [key for key in live if key in record]:
         if any(_stopped(rows[key]) for rows in (live, record)):
@@ -193,31 +223,8 @@ def _compare(
                     agreed += 1
                 elif not (np.isnan(now) and np.isnan(then)):
                     differences.append(f"{jobs[key]}: {column} is {now:.6g}, recorded {then:.6g}")
-    unrecorded = sum(key not in record for key in live)
-    return {"agreed": agreed, "differences": differences, "unrecorded": unrecorded}
+    return {"agreed": agreed, "differences": differences}
 
 
 def _stopped(rows: pd.DataFrame) -> bool:
     return "seconds" in rows and bool(rows["seconds"].isna().all())
-
-
-def _provenance(jobs: Sequence[Job], tolerance: Tolerance, aloi: bool) -> dict[str, Any]:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    models = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
-    packages = ("mdlib", "numpy", "scipy", "numba", "scikit-learn")
-    return {
-        "format": FORMAT_VERSION,
-        "date": date.today().isoformat(),
-        "parameters": list(dict.fromkeys(name for job in jobs for name in job)),
-        "tolerance": {c: {"absolute": a, "relative": r} for c, (a, r) in tolerance.items()},
-        "data": CHECKSUMS if aloi else {},
-        "versions": {"python": platform.python_version()} | {p: version(p) for p in packages},
-        "hardware": {
-            "cpu": models[0] if models else platform.processor(),
-            # A virtual machine may give one name to several generations of processor.
-            "generation": get_host_cpu_name(),
-            "cores": os.cpu_count(),
-            "system": f"{platform.system()} {platform.machine()}",
-        },
-    }

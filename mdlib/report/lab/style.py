@@ -1,5 +1,8 @@
 """One look for all figures, and one colour-blind-safe colour for each method."""
 
+import zlib
+from typing import Any
+
 import seaborn as sns
 
 # Our setups take Okabe and Ito's palette, and the other methods Paul Tol's muted one.
@@ -24,8 +27,18 @@ COLOURS = {
 }
 # Colour never stands alone: each method has a marker too.
 MARKERS = dict(zip(COLOURS, "osD^*Pv<X>phHd8Xo", strict=True))
+#: From Paul Tol's bright and dark palettes.
+SPARE = ("#EE6677", "#228833", "#4477AA", "#666633", "#225555", "#AA3377")
 #: For reference lines and anything else that is not a method.
 NEUTRAL = "#555555"
+
+
+def look(method: str) -> dict[str, Any]:
+    """Return matplotlib's arguments for a method. A reader's own gets a fixed spare colour."""
+    if method in COLOURS:
+        return {"color": COLOURS[method], "marker": MARKERS[method]}
+    number = zlib.crc32(method.encode())
+    return {"color": SPARE[number % len(SPARE)], "marker": "124+x"[number % 5]}
 
 
 def use() -> None:

@@ -1,11 +1,13 @@
 """Run the jobs of an experiment through joblib, with a progress bar."""
 
 import itertools
+import numbers
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
@@ -13,7 +15,7 @@ from tqdm import tqdm
 
 from mdlib.report.lab.cluster import SchedulerError, check_scheduler, connect
 
-__all__ = ["Experiment", "Job", "SchedulerError", "check_scheduler", "grid", "sweep"]
+__all__ = ["Experiment", "Job", "SchedulerError", "check_scheduler", "grid", "labels", "sweep"]
 
 Job = dict[str, Any]
 Experiment = Callable[..., Any]
@@ -22,6 +24,22 @@ Experiment = Callable[..., Any]
 def grid(**values: Iterable[Any]) -> list[Job]:
     """Return one job for each combination of the given values."""
     return [dict(zip(values, row, strict=True)) for row in itertools.product(*values.values())]
+
+
+def is_scalar(value: Any) -> bool:
+    """Return whether a value can stand in a table as it is."""
+    return value is None or isinstance(value, str | numbers.Number | np.bool_)
+
+
+def labels(job: Job) -> Job:
+    """Return a job as its table shows it: a data set, a function or the like by its name."""
+
+    def label(value: Any) -> Any:
+        if is_scalar(value):
+            return value
+        return getattr(value, "name", None) or getattr(value, "__name__", None) or str(value)
+
+    return {name: label(value) for name, value in job.items()}
 
 
 def sweep(
@@ -37,7 +55,7 @@ def sweep(
     experiment : callable
         Returns a DataFrame, a list of rows, or one row as a dict.
     jobs : sequence of dict
-        Keyword arguments, all of them scalars.
+        Keyword arguments: scalars, or objects that have a name, such as a data set or a function.
     label : str
         The title of the progress bar.
     serial : bool
@@ -61,5 +79,5 @@ def _run(experiment: Experiment, job: Job) -> pd.DataFrame:
     with threadpool_limits(1):
         rows = experiment(**job)
     frame = pd.DataFrame([rows] if isinstance(rows, dict) else rows).reset_index(drop=True)
-    parameters = {name: value for name, value in job.items() if name not in frame}
+    parameters = {name: value for name, value in labels(job).items() if name not in frame}
     return pd.concat([pd.DataFrame([parameters] * len(frame)), frame], axis=1)
