@@ -2,7 +2,9 @@
 
 from mdlib.classifier import MirrorDescentClassifier
 from mdlib.data.aloi import load_aloi
+from mdlib.data.clinc150 import load_clinc150
 from mdlib.data.files import read_data
+from mdlib.data.wordnet import load_wordnet
 
 __version__ = "0.1.0"
-__all__ = ["MirrorDescentClassifier", "load_aloi", "read_data"]
+__all__ = ["MirrorDescentClassifier", "load_aloi", "load_clinc150", "load_wordnet", "read_data"]

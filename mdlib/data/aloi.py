@@ -1,15 +1,14 @@
 """The published split of ALOI: find it or download it, verify it, and read it."""
 
 import gzip
-import hashlib
 import io
-import os
-import warnings
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.datasets import load_svmlight_file
+
+from mdlib.data.download import DataMissingError, fetch
 
 ADDRESS = (
     "https://raw.githubusercontent.com/pmineiro/randembed/"
@@ -20,10 +19,7 @@ CHECKSUMS = {
     "aloi_test.vw.gz": "621495dadec0d256e3b4213ea9a91267a8e27c898460eef863b8e37dd656c1db",
 }
 FEATURES = 128
-
-
-class AloiMissingError(FileNotFoundError):
-    """A file of ALOI is not on this machine and cannot be downloaded."""
+AloiMissingError = DataMissingError
 
 
 def load_aloi() -> tuple[NDArray, NDArray, NDArray, NDArray]:
@@ -53,47 +49,7 @@ def load_aloi() -> tuple[NDArray, NDArray, NDArray, NDArray]:
 
 def fetch_aloi() -> list[Path]:
     """Return the paths of the verified training and test files, downloading them if need be."""
-    with warnings.catch_warnings(action="ignore"):  # in a notebook, its bar asks for ipywidgets
-        import pooch
-
-    folder = Path(os.environ.get("MDLIB_DATA") or pooch.os_cache("mdlib")).expanduser()
-    for name, checksum in CHECKSUMS.items():
-        path = folder / name
-        if not path.exists():
-            _download(path, checksum)
-        if hashlib.sha256(path.read_bytes()).hexdigest() != checksum:
-            raise ValueError(
-                f"{path} is truncated or altered: its SHA-256 is not {checksum}. "
-                f"Delete it and run again, or replace it with {ADDRESS}{name}"
-            )
-    return [folder / name for name in CHECKSUMS]
-
-
-def _download(path: Path, checksum: str) -> None:
-    import pooch
-
-    url = ADDRESS + path.name
-    advice = f"Save {url} in that folder, or set MDLIB_DATA to a folder that holds it."
-    if os.environ.get("MDLIB_OFFLINE", "") not in ("", "0"):
-        raise AloiMissingError(f"{path} is missing and MDLIB_OFFLINE forbids a download. {advice}")
-    try:
-        # pooch writes to a temporary name, and renames only after the checksum agrees.
-        downloader = pooch.HTTPDownloader(progressbar=True, timeout=20)
-        pooch.retrieve(url, checksum, fname=path.name, path=path.parent, downloader=downloader)
-    except (OSError, ValueError) as error:
-        raise AloiMissingError(
-            f"{path} is missing and its download failed ({_cause(error)}). {advice}"
-        ) from error
-
-
-def _cause(error: Exception) -> str:
-    if "SHA256" in str(error):
-        return "wrong checksum"
-    if (response := getattr(error, "response", None)) is not None:
-        return f"HTTP status {response.status_code}"
-    if isinstance(error, PermissionError):
-        return "the folder is not writable"
-    return type(error).__name__
+    return fetch(CHECKSUMS, ADDRESS)
 
 
 def _read(path: Path) -> tuple[NDArray, NDArray]:

@@ -16,7 +16,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import normalize
 from sklearn.utils import _safe_indexing
 
-from mdlib.data import aloi
+from mdlib.data import aloi, clinc150, wordnet
 from mdlib.data.files import read_data
 from mdlib.report.lab.fingerprint import fingerprint
 from mdlib.report.lab.parameters import ParameterError, require
@@ -182,6 +182,16 @@ def _file_rows(path: str, label: str | None) -> Split:
 #: Every data set that a chapter takes by name.
 NAMED = {
     "aloi": Dataset("ALOI", aloi.load_aloi, aloi.CHECKSUMS, aloi.fetch_aloi),
+    "wordnet": Dataset("WordNet", wordnet.load_wordnet, wordnet.CHECKSUMS, wordnet.fetch_wordnet),
+    "wordnet-1901": Dataset(
+        "WordNet-1901",
+        partial(wordnet.load_wordnet, min_rows=10),
+        wordnet.CHECKSUMS,
+        wordnet.fetch_wordnet,
+    ),
+    "clinc150": Dataset(
+        "CLINC150", clinc150.load_clinc150, clinc150.CHECKSUMS, clinc150.fetch_clinc150
+    ),
     "digits": Dataset("digits", partial(load_digits, return_X_y=True)),
 }
 
