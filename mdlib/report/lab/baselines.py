@@ -13,6 +13,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from mdlib.loss import BLOCK_SCORES
 
+#: Linear regression solves a dense system with one unknown for each feature.
+MAX_REGRESSION_FEATURES = 4000
+
 
 class Baseline(ClassifierMixin, BaseEstimator):
     """A classifier with one positive constant, `smoothing`, that regularises it."""
@@ -98,6 +101,18 @@ BASELINES = {
     "multinomial naive Bayes": MultinomialBayes,
     "linear regression": LeastSquares,
 }
+
+
+def unsuited(*parts: Any) -> dict[str, str]:
+    """Return why a baseline cannot be fitted to one of `parts`, each of shape (m, d), by name."""
+    reasons = {}
+    if min(X.min() for X in parts) < 0:
+        reasons["multinomial naive Bayes"] = "it needs features that are not negative"
+    if max(X.shape[1] for X in parts) > MAX_REGRESSION_FEATURES:
+        reasons["linear regression"] = (
+            f"its exact solution is too slow beyond {MAX_REGRESSION_FEATURES:,} features"
+        )
+    return reasons
 
 
 def _dense(array: Any) -> NDArray:
