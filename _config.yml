@@ -1,5 +1,6 @@
-# `mdlib book` executes the chapters, then renders a copy with these settings. It adds the launch
-# buttons when the repository has a public address.
+# `mdlib book` and `jupyter-book build .` both execute the chapters through mdlib, and then render
+# the executed copies with these settings. That is why Jupyter Book's own execution is off. The
+# launch buttons are added when the repository has a public address.
 title: Many-class SVMs by mirror descent
 author: the mdlib developers, after a poster by Daria Reshetova
 copyright: ""
@@ -35,13 +36,17 @@ sphinx:
     bibtex_reference_style: author_year
     html_context:
       default_mode: auto
+    html_css_files: [book.css]
     html_show_copyright: false
+    html_static_path: [book/_static]
     html_theme_options:
       navbar_persistent: []
     mathjax3_config:
       options:
         # The menu would fetch its accessibility tools from another host.
         enableMenu: false
+    # The profile of `jupyter-book build .`; `mdlib book` takes --profile.
+    mdlib_profile: default
     myst_heading_anchors: 3
     napoleon_use_ivar: true
     napoleon_use_rtype: false

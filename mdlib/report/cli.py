@@ -16,16 +16,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         path = arguments.run(arguments)
-    except (ValueError, OSError) as error:
-        print(*getattr(error, "__notes__", []), f"mdlib: error: {error}", sep="\n", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("mdlib: interrupted", file=sys.stderr)
-        return 130
+    except (ValueError, OSError, KeyboardInterrupt) as error:
+        return explain(error)
     finally:
         signal.signal(signal.SIGTERM, previous)
     print(f"Open {path}")
     return 0
+
+
+def explain(error: BaseException) -> int:
+    """Say on stderr why a command stopped, and return its exit status."""
+    if sys.stderr.isatty():
+        print("\r\x1b[K", end="", file=sys.stderr)  # a progress bar may be on this line
+    if isinstance(error, KeyboardInterrupt):
+        print("mdlib: interrupted", file=sys.stderr)
+        return 130
+    print(*getattr(error, "__notes__", []), f"mdlib: error: {error}", sep="\n", file=sys.stderr)
+    return 1
 
 
 def _book(arguments: argparse.Namespace) -> Path:
@@ -77,7 +84,7 @@ def _parser() -> argparse.ArgumentParser:
     book.add_argument(
         "--check",
         action="store_true",
-        help="fail if a recomputed value differs from its record, or if ALOI is missing",
+        help="fail if a value differs from its record, or a record or data set is missing",
     )
     book.add_argument(
         "--record",

@@ -1,16 +1,22 @@
 """``mdlib book``: execute the chapters, check or rewrite the records, and render the site."""
 
+import errno
+import os
+import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from mdlib.data.aloi import AloiMissingError, fetch_aloi
 from mdlib.report import paths
-from mdlib.report.build import notebook, outcomes, site, staging
+from mdlib.report.build import claims, notebook, outcomes, site, staging
 from mdlib.report.lab import sweep
+from mdlib.report.lab.chapters import load
+from mdlib.report.lab.datasets import Dataset
+from mdlib.report.lab.parameters import PUBLISHED
 
 
 def build(
@@ -28,64 +34,127 @@ def build(
     The arguments are the options of ``mdlib book``. Neither `out` nor the records change until
     every chapter has run and rendered.
     """
-    root, out, parameters = paths.ROOT, out.expanduser().resolve(), parameters or {}
+    root, out = paths.ROOT, out.expanduser().resolve()
     pages = _choose(site.pages(root), chapters)
-    notebooks = {name: path for name, path in pages.items() if path.suffix == ".ipynb"}
-    values = _distribute(notebooks, profile, parameters)
     if record and parameters:
         raise ValueError("--record cannot go with -p: the records hold the chapters' own values")
     if record and paths.INSTALLED:
         raise ValueError("--record needs a checkout: it does not change an installed package")
     site.check_destination(out)
 
-    env = {}
+    with tempfile.TemporaryDirectory(prefix="mdlib-book-") as name:
+        scratch = Path(name).resolve()
+        with needing_room(scratch.parent):
+            strict = check and not chapters
+            measured, scripts = execute(scratch, pages, profile, parameters, scheduler, strict)
+            if check:
+                outcomes.check(measured, record)
+            print("Rendering", flush=True)
+            html = site.render(root, scratch / "stage", pages)
+            site.complete(root, scratch / "stage", html, pages, scripts)
+        with needing_room(out):
+            site.publish(html, out)
+        if record:
+            with needing_room(root / "data" / "results"):
+                outcomes.record(measured, root / "data" / "results")
+    return out / "index.html"
+
+
+def execute(
+    scratch: Path,
+    pages: Mapping[str, Path],
+    profile: str,
+    parameters: Mapping[str, Any] | None = None,
+    scheduler: str | None = None,
+    needs_data: bool = False,
+) -> tuple[list[outcomes.Outcome], set[str]]:
+    """Check the parameters, run the chapters, and leave what Sphinx reads in ``scratch/stage``.
+
+    Returns what the experiments measured, and the BokehJS files that the pages need.
+    """
+    root, stage = paths.ROOT, scratch / "stage"
+    # The front page comes last, since it borrows what the chapters have shown.
+    front = next(iter(site.pages(root)))
+    order = sorted(pages, key=lambda name: name == front)
+    notebooks = {name: pages[name] for name in order if pages[name].suffix == ".ipynb"}
+    values = _distribute(notebooks, profile, parameters or {})
+    used = [data for name, path in notebooks.items() for data in _check(path, values[name])]
+
+    env = {"MDLIB_ROOT": str(root), "MDLIB_SHOWN_DIR": str(scratch / "shown")}
+    env["MDLIB_FOLDER"] = os.path.abspath(os.environ.get("MDLIB_FOLDER", "."))
     if scheduler is not None:
         try:
             sweep.check_scheduler(scheduler)
         except sweep.SchedulerError as error:
             raise ConnectionError(error) from error
         env["MDLIB_SCHEDULER"] = scheduler
-    elif profile == "quick" and not parameters:
-        env["LOKY_MAX_CPU_COUNT"] = "1"  # its jobs take less time than starting workers would
-    if any(map(_mentions_aloi, notebooks.values())):
-        try:
-            fetch_aloi()
-        except AloiMissingError as error:
-            if check and not chapters:
-                raise ValueError(f"--check needs ALOI. {error}") from error
-            print(f"Notice: ALOI is missing. {error}", file=sys.stderr)
-            # Spare every experiment its own wait for the network.
-            env["MDLIB_OFFLINE"] = "1"
+    if not _fetch(used, needs_data):
+        env["MDLIB_OFFLINE"] = "1"  # spare every experiment its own wait for the network
 
-    with tempfile.TemporaryDirectory(prefix="mdlib-book-") as scratch:
-        stage = Path(scratch, "stage").resolve()
-        site.prepare(root, stage, pages)
-        Path(scratch, "shown").mkdir()
-        env |= {"MDLIB_SHOWN_DIR": str(Path(scratch, "shown")), "MDLIB_FOLDER": str(Path.cwd())}
-        measured: list[outcomes.Outcome] = []
-        scripts: set[str] = set()
-        for number, (name, path) in enumerate(notebooks.items(), start=1):
-            print(f"[{number}/{len(notebooks)}] {name}", flush=True)
-            start, folder = time.monotonic(), Path(scratch, "runs", name)
-            folder.mkdir(parents=True)
-            executed = notebook.execute(
-                path, values[name], cwd=folder, env=env | {"MDLIB_RUN_DIR": str(folder)}
-            )
-            scripts |= staging.stage(executed, stage / path.relative_to(root))
-            measured += (new := outcomes.collect(folder))
-            print(f"      {time.monotonic() - start:.0f} s{_summary(new)}", flush=True)
-        if check:
-            outcomes.check(measured, record)
-        print("Rendering", flush=True)
-        site.publish(site.render(root, stage, pages, scripts), out)
-        if record:
-            outcomes.record(measured, root / "data" / "results")
-    if names := sorted({outcome.name for outcome in measured if outcome.missing}):
-        print(
-            f"Notice: ALOI is missing, so these are drawn from the records: {', '.join(names)}.",
-            file=sys.stderr,
+    site.prepare(root, stage, pages)
+    (scratch / "shown").mkdir()
+    measured: list[outcomes.Outcome] = []
+    scripts: set[str] = set()
+    for number, (name, path) in enumerate(notebooks.items(), start=1):
+        print(f"[{number}/{len(notebooks)}] {name}", flush=True)
+        start, folder = time.monotonic(), scratch / "runs" / name
+        folder.mkdir(parents=True)
+        executed = notebook.execute(
+            path, values[name], cwd=folder, env=env | {"MDLIB_RUN_DIR": str(folder)}
         )
-    return out / "index.html"
+        measured += (new := outcomes.collect(folder))
+        print(f"      {time.monotonic() - start:.0f} s{_summary(new)}", flush=True)
+        if marked := claims.count_marked(executed):
+            subject = "1 sentence of {} is" if marked == 1 else f"{marked} sentences of {{}} are"
+            print(f"      {subject.format(name)} marked: not supported by this run", flush=True)
+        scripts |= staging.stage(executed, stage / path.relative_to(root))
+    site.link_glue(root, stage, pages)
+    for title in sorted({title for outcome in measured for title in outcome.missing}):
+        names = ", ".join(sorted({o.name for o in measured if title in o.missing}))
+        notice = f"Notice: {title} is missing, so these are drawn from the records: {names}."
+        print(notice, file=sys.stderr)
+    return measured, scripts
+
+
+@contextmanager
+def needing_room(folder: Path) -> Iterator[None]:
+    """Turn any failure that a full disk caused into one line that names `folder`."""
+    try:
+        yield
+    except Exception as error:
+        # A kernel, Sphinx and shutil each pass the cause on as text, and some only as its effects.
+        said = any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
+        if said or folder.is_dir() and not shutil.disk_usage(folder).free:
+            is_temporary = folder == Path(tempfile.gettempdir()).resolve()
+            advice = "free some, or set TMPDIR to another folder" if is_temporary else "free some"
+            raise OSError(f"no space is left on the disk of {folder}: {advice}") from error
+        raise
+
+
+def _check(path: Path, values: Mapping[str, Any]) -> list[Dataset]:
+    """Run a chapter's ranges cell with its values, and return the data sets that it names."""
+    if not notebook.tagged(notebook.read(path), "ranges"):
+        return []
+    try:
+        names = load(path.stem, until=PUBLISHED, **values)
+    except Exception as error:
+        kind = "" if isinstance(error, ValueError | OSError) else f"{type(error).__name__}: "
+        raise ValueError(f"{path.name}: {kind}{error}") from error
+    return [value for value in vars(names).values() if isinstance(value, Dataset)]
+
+
+def _fetch(used: Sequence[Dataset], needed: bool) -> bool:
+    """Try once to get each data set, and return whether all are here."""
+    complete = True
+    for title, fetch in {data.title: data.fetch for data in used if data.fetch}.items():
+        try:
+            fetch()
+        except FileNotFoundError as error:
+            if needed:
+                raise ValueError(f"--check needs {title}. {error}") from error
+            print(f"Notice: {title} is missing. {error}", file=sys.stderr)
+            complete = False
+    return complete
 
 
 def _choose(pages: dict[str, Path], chapters: Sequence[str]) -> dict[str, Path]:
@@ -111,11 +180,6 @@ def _distribute(
         raise ValueError("\n  ".join([f"unknown parameter {unknown[0]}:", *lines]))
     given = {"profile": profile, **parameters}
     return {name: {k: v for k, v in given.items() if k in declared[name]} for name in notebooks}
-
-
-def _mentions_aloi(path: Path) -> bool:
-    cells = notebook.read(path).cells
-    return any("aloi" in cell.source.lower() for cell in cells if cell.cell_type == "code")
 
 
 def _summary(measured: Sequence[outcomes.Outcome]) -> str:

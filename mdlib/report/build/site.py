@@ -13,7 +13,7 @@ from typing import Any
 import nbformat
 import yaml
 
-from mdlib.report.build import notebook, repository
+from mdlib.report.build import notebook, reaper, repository
 
 #: This file marks a folder as a site, and lists the entries that a later build may replace.
 MARKER = ".mdlib-site"
@@ -41,13 +41,13 @@ def prepare(root: Path, stage: Path, chosen: Collection[str]) -> None:
     for path in [*(root / "book").glob("*.bib"), *(sources[name] for name in chosen)]:
         if path.suffix != ".ipynb":
             shutil.copyfile(path, stage / "book" / path.name)
-    (stage / "_static").mkdir()
-    for path in (root / "book" / "_static").glob("*"):
-        shutil.copyfile(path, stage / "_static" / path.name)
+    shutil.copytree(root / "book/_static", stage / "book/_static", copy_function=shutil.copyfile)
+    (stage / "book/_static").chmod(0o755)  # an installed package may be read-only
 
     config = yaml.safe_load((root / "_config.yml").read_text("utf-8"))
-    if public := repository.find(root):
-        _add_buttons(config, public)
+    settings = config["sphinx"]["config"]
+    settings["mdlib_profile"] = ""  # the chapters of this copy are executed already
+    settings["html_theme_options"] |= buttons(root)
     (stage / "_config.yml").write_text(yaml.safe_dump(config), "utf-8")
 
     toc = yaml.safe_load((root / "_toc.yml").read_text("utf-8"))
@@ -63,33 +63,51 @@ def prepare(root: Path, stage: Path, chosen: Collection[str]) -> None:
     (stage / "_toc.yml").write_text(yaml.safe_dump(toc), "utf-8")
 
 
-def render(root: Path, stage: Path, chosen: Collection[str], scripts: Collection[str]) -> Path:
+def link_glue(root: Path, stage: Path, chosen: Collection[str]) -> None:
+    """Let the staged pages quote each other's numbers."""
+    left_out = [path for name, path in pages(root).items() if name not in chosen]
+    for path in [*stage.glob("book/*.md"), *stage.glob("book/*.ipynb")]:
+        path.write_text(_glue_across_pages(path.read_text("utf-8"), left_out), "utf-8")
+
+
+def render(root: Path, stage: Path, chosen: Collection[str]) -> Path:
     """Render `stage` and return the folder of HTML. A warning is an error.
 
     The one exception is a reference to a page that is not among the `chosen`.
     """
     left_out = [path for name, path in pages(root).items() if name not in chosen]
-    for path in [*stage.glob("book/*.md"), *stage.glob("book/*.ipynb")]:
-        path.write_text(_glue_across_pages(path.read_text("utf-8"), left_out), "utf-8")
-
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
     command += [str(stage), "-q", *([] if left_out else ["-W", "--keep-going"])]
     env = os.environ | {"NO_COLOR": "1", "PYTHONWARNINGS": "ignore", "PYTHONUTF8": "1"}
-    result = subprocess.run(command, capture_output=True, encoding="utf-8", env=env, cwd=stage)
-    log = re.sub(r"\x1b\[[0-9;]*m", "", result.stderr).replace(f"{stage}{os.sep}", "")
+    streams: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with (
+        subprocess.Popen(command, env=env, cwd=stage, start_new_session=True, **streams) as result,
+        reaper.guard(result.pid),
+    ):
+        stderr = result.communicate()[1].decode(errors="replace")
+    log = re.sub(r"\x1b\[[0-9;]*m", "", stderr).replace(f"{stage}{os.sep}", "")
     warnings = re.findall(r"^.*\b(?:WARNING|ERROR|CRITICAL|SEVERE): .*$", log, re.MULTILINE)
     if problems := [line for line in warnings if not _points_to(line, left_out)]:
         raise ValueError("Sphinx warned:\n  " + "\n  ".join(map(_locate, dict.fromkeys(problems))))
+    if result.returncode < 0:
+        raise ValueError("Jupyter Book was killed, perhaps out of memory")
     if result.returncode:
         raise ValueError(f"Jupyter Book failed:\n{log.strip()}")
     if warnings:
         print(f"{len(warnings)} references to pages outside this build are plain text.")
+    return stage / "_build" / "html"
 
-    html = stage / "_build" / "html"
+
+def complete(
+    root: Path, stage: Path, html: Path, chosen: Collection[str], scripts: Collection[str]
+) -> None:
+    """Add to rendered pages the files that they link to, and that Sphinx does not know."""
     _add_bokeh(html, scripts)
     _add_downloads(root, html, chosen)
+    shutil.rmtree(html / "book" / "csv", ignore_errors=True)
+    if (stage / "book" / "csv").exists():
+        shutil.copytree(stage / "book" / "csv", html / "book" / "csv")
     (html / ".nojekyll").touch()
-    return html
 
 
 def check_destination(out: Path) -> None:
@@ -101,22 +119,33 @@ def check_destination(out: Path) -> None:
         raise PermissionError(f"cannot write in {parent}: choose another --out")
 
 
+def foreign(out: Path) -> set[str]:
+    """Return the entries at the top of a site that no build made."""
+    ours = (out / MARKER).read_text().splitlines() if (out / MARKER).exists() else []
+    return {path.name for path in out.glob("*")} - {MARKER, *ours}
+
+
+def mark(html: Path, others: Collection[str] = ()) -> None:
+    """Mark a folder as a site, all of whose entries but the `others` a later build may replace."""
+    built = sorted({path.name for path in html.iterdir()} - {MARKER, *others})
+    (html / MARKER).write_text("\n".join([MARKER, *built]) + "\n")
+
+
 def publish(html: Path, out: Path) -> None:
     """Replace the site in `out` by renaming. What others added at its top, such as CNAME, stays."""
     check_destination(out)
     out.parent.mkdir(parents=True, exist_ok=True)
-    built = [MARKER, *sorted(path.name for path in html.iterdir())]
-    ours = {*built, *((out / MARKER).read_text().splitlines() if (out / MARKER).exists() else [])}
+    kept = foreign(out) - {path.name for path in html.iterdir()}
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}-") as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
         shutil.copytree(html, new)
-        (new / MARKER).write_text("\n".join(built) + "\n")
+        mark(new)
         if out.exists():
             shutil.copytree(
                 out,
                 new,
                 symlinks=True,
-                ignore=lambda folder, _: ours if Path(folder) == out else (),
+                ignore=lambda folder, names: set(names) - kept if Path(folder) == out else (),
                 dirs_exist_ok=True,
             )
         try:
@@ -138,13 +167,20 @@ def _glue_across_pages(text: str, left_out: Sequence[Path]) -> str:
     return _GLUE_FROM.sub(rewrite, text)
 
 
-def _add_buttons(config: dict[str, Any], public: repository.Repository) -> None:
-    config["repository"] = {"url": public.url, "branch": public.branch}
-    config.setdefault("html", {})["use_repository_button"] = True
-    config["launch_buttons"] = {
-        "notebook_interface": "jupyterlab",
-        "binderhub_url": "https://mybinder.org",
-        "colab_url": "https://colab.research.google.com" if "//github.com/" in public.url else "",
+def buttons(root: Path) -> dict[str, Any]:
+    """Return the theme's options for the launch buttons, if the repository has a public address."""
+    if not (public := repository.find(root)):
+        return {}
+    colab = "https://colab.research.google.com" if "//github.com/" in public.url else ""
+    return {
+        "repository_url": public.url,
+        "repository_branch": public.branch,
+        "use_repository_button": True,
+        "launch_buttons": {
+            "notebook_interface": "jupyterlab",
+            "binderhub_url": "https://mybinder.org",
+            "colab_url": colab,
+        },
     }
 
 
@@ -152,7 +188,7 @@ def _add_bokeh(html: Path, scripts: Collection[str]) -> None:
     if scripts:
         from bokeh.util.paths import static_path
 
-        (html / "_static" / "bokeh").mkdir()
+        (html / "_static" / "bokeh").mkdir(exist_ok=True)
         for script in scripts:
             shutil.copyfile(static_path() / "js" / script, html / "_static" / "bokeh" / script)
 

@@ -1,7 +1,9 @@
 """Turn an executed chapter into the notebook that Jupyter Book renders."""
 
 import base64
+import itertools
 from pathlib import Path
+from urllib.parse import quote
 
 import nbformat
 from nbformat import NotebookNode
@@ -12,10 +14,12 @@ FENCE = "`" * 6
 def stage(notebook: NotebookNode, path: Path) -> set[str]:
     """Write `notebook` to `path`, with its figures as MyST directives and their files beside it.
 
+    The numbers of each figure and table go to ``csv/<chapter>/<name>.csv``, also beside it.
     Returns the names of the BokehJS files that the page needs.
     """
     scripts: list[str] = []
     cells = []
+    _write_numbers(notebook, path)
     for cell in notebook.cells:
         cells.append(cell)
         if cell.cell_type != "code":
@@ -40,7 +44,24 @@ def _kind(output: NotebookNode) -> str | None:
     return output.get("metadata", {}).get("mdlib", {}).get("kind")
 
 
+def _write_numbers(notebook: NotebookNode, path: Path) -> None:
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+    unnamed = (f"{path.stem}-table-{number}" for number in itertools.count(1))
+    for output in outputs:
+        if _kind(output) not in ("figure", "interactive", "table"):
+            continue
+        about = output.metadata.mdlib
+        file = Path("csv", path.stem, f"{about.name or next(unnamed)}.csv")
+        if (target := path.parent / file).exists():
+            raise ValueError(f"{path.name}: two figures or tables are named {about.name}")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(about.pop("csv"), "utf-8", errors="replace", newline="")
+        about.link = f'<a class="csv" href="{quote(file.as_posix())}" download>Numbers (CSV)</a>'
+
+
 def _convert(output: NotebookNode, folder: Path, loaded: list[str]) -> NotebookNode:
+    if _kind(output) == "table":
+        output.data["text/html"] += f'<p class="table-link">{output.metadata.mdlib.link}</p>'
     if _kind(output) not in ("figure", "interactive"):
         return output
     about = output.metadata.mdlib
@@ -58,5 +79,5 @@ def _convert(output: NotebookNode, folder: Path, loaded: list[str]) -> NotebookN
         file.write_text(tags + output.data["text/html"], "utf-8")
         head = f"{{html-figure}} {folder.name}/{file.name}"
     caption = " ".join(about.caption.split())
-    text = f"{FENCE}{head}\n:name: {about.name}\n\n{caption}\n{FENCE}"
+    text = f"{FENCE}{head}\n:name: {about.name}\n\n{caption} {about.link}\n{FENCE}"
     return nbformat.v4.new_output("display_data", {"text/markdown": text})

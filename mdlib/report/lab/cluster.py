@@ -1,14 +1,18 @@
 """Send joblib's work to a Dask cluster. Dask is imported only when a cluster is named."""
 
+import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from joblib.parallel import ParallelBackendBase
 
 #: Seconds to wait for the scheduler, and then for its first worker.
 PATIENCE = 5
+#: Seconds that a sweep waits with no worker, which is time for a nanny to restart one.
+GRACE = 30
 
 
 class SchedulerError(RuntimeError):
@@ -26,7 +30,20 @@ class _DaskBackend(ParallelBackendBase):
 
     def __init__(self, client: Any) -> None:
         super().__init__(nesting_level=0)
-        self._executor = client.get_executor(pure=False)
+        self._client, self._executor = client, client.get_executor(pure=False)
+        self.finished, self.deserted = threading.Event(), False
+
+    def watch(self) -> None:
+        """Cancel the jobs if the cluster stays without workers: Dask would keep them for ever."""
+        seen = time.monotonic()
+        with suppress(Exception):  # the jobs themselves report a scheduler that has gone
+            while not self.finished.wait(0.5):
+                if self._client.nthreads():
+                    seen = time.monotonic()
+                elif time.monotonic() - seen > GRACE:
+                    self.deserted = True
+                    self._executor.shutdown(wait=False)
+                    return
 
     def effective_n_jobs(self, n_jobs: int) -> int:
         return n_jobs
@@ -53,18 +70,27 @@ def connect(address: str) -> Iterator[dict[str, Any]]:
                 f"the Dask scheduler at {address} has no workers: "
                 f"start one with `dask worker {address} --nthreads 1`"
             ) from error
+        backend = _DaskBackend(client)
+        threading.Thread(target=backend.watch, daemon=True).start()
         try:
             # The scheduler gets every job at once, and shares them among whichever workers it has.
             # Any n_jobs above 1 will do: it only stops joblib from computing here.
-            yield dict(backend=_DaskBackend(client), n_jobs=2, batch_size=1, pre_dispatch="all")
+            yield dict(backend=backend, n_jobs=2, batch_size=1, pre_dispatch="all")
         except KilledWorker as error:
             raise SchedulerError(
                 f"every worker of {address} that tried one of the jobs died: see the workers' logs"
             ) from error
         except CancelledError as error:
+            if backend.deserted:
+                raise SchedulerError(
+                    f"the Dask scheduler at {address} lost its last worker, and none came in "
+                    f"{GRACE} s: start one with `dask worker {address} --nthreads 1`"
+                ) from error
             raise SchedulerError(
                 f"the Dask scheduler at {address} stopped, or cancelled the sweep"
             ) from error
+        finally:
+            backend.finished.set()
 
 
 def check_scheduler(address: str) -> None:

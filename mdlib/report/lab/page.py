@@ -10,6 +10,8 @@ import html
 import inspect
 import io
 import json
+import os
+import re
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -22,12 +24,17 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from myst_nb import glue
 
+from mdlib.report.lab import export
 from mdlib.report.lab.parameters import PUBLISHED
 
 #: What `claim` puts after a sentence that the numbers do not support.
 UNSUPPORTED = " [not supported by this run]"
 # These classes keep MathJax from reading text such as "$5 to $9" as a formula.
 _NOT_MATHS = "tex2jax_ignore mathjax_ignore"
+
+
+class ClaimError(AssertionError):
+    """The results at the published parameters contradict a sentence."""
 
 
 def quote(**numbers: str) -> None:
@@ -41,7 +48,8 @@ def quote(**numbers: str) -> None:
     fill = Path(__file__).with_name("quote.js").read_text("utf-8")
     argument = json.dumps(texts).replace("<", "\\u003c")
     listing = f'<small class="{_NOT_MATHS}">{" &emsp; ".join(pairs)}</small>'
-    _display({"text/html": f"{listing}<script>{fill}({argument})</script>"}, kind="notebook-only")
+    script = f"<script>{fill}({argument}, {json.dumps(UNSUPPORTED)})</script>"
+    _display({"text/html": listing + script}, kind="notebook-only", quoted=texts)
 
 
 def claim(**conditions: Any) -> None:
@@ -52,7 +60,7 @@ def claim(**conditions: Any) -> None:
     """
     failed = [key for key, holds in conditions.items() if not holds]
     if failed and sys._getframe(1).f_globals.get(PUBLISHED, True):
-        raise AssertionError(
+        raise ClaimError(
             f"the results contradict the sentence marked {', '.join(failed)}. Rewrite it or, to "
             "explore, add strict=False to the chapter's call of parameters.check"
         )
@@ -62,13 +70,17 @@ def claim(**conditions: Any) -> None:
 def show(
     figure: Figure, *, name: str, caption: str, alt: str, data: pd.DataFrame | None = None
 ) -> None:
-    """Show a numbered figure that the role ``numref`` can cite by `name`. The caption is MyST."""
+    """Show a numbered figure that the role ``numref`` can cite by `name`. The caption is MyST.
+
+    The site links it to `data` as a CSV file, or else to the coordinates of what it draws.
+    """
     png = io.BytesIO()
     # An opaque ground keeps the figure legible on a dark page.
     figure.savefig(png, format="png", facecolor="white", bbox_inches="tight", pad_inches=0.08)
     plt.close(figure)
     image = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": alt}
-    about = {"kind": "figure", "name": name, "caption": caption, "alt": alt}
+    about = _exhibit("figure", name, export.drawn(figure) if data is None else data)
+    about |= {"caption": caption, "alt": alt}
     display(image, raw=True, metadata={"mdlib": about, "image/png": {"alt": alt}})
     _caption(name, caption)
 
@@ -76,7 +88,10 @@ def show(
 def interactive(
     layout: Any, *, name: str, caption: str, alt: str, data: pd.DataFrame | None = None
 ) -> None:
-    """Show a bokeh layout whose widgets work without a kernel, as a numbered figure."""
+    """Show a bokeh layout whose widgets work without a kernel, as a numbered figure.
+
+    The site links it to `data` as a CSV file, or else to its data sources.
+    """
     from bokeh.embed import components
     from bokeh.embed.bundle import bundle_for_objs_and_resources
     from bokeh.resources import Resources
@@ -91,19 +106,24 @@ def interactive(
         f'<div class="interactive" role="group" aria-label="{html.escape(alt)}" '
         f'style="background: white; color: black">{target}</div>{script}'
     )
-    scripts = [file.name for file in files]
-    _display({"text/html": box}, kind="interactive", name=name, caption=caption, scripts=scripts)
+    about = _exhibit("interactive", name, export.sources(layout) if data is None else data)
+    _display({"text/html": box}, **about, caption=caption, scripts=[file.name for file in files])
     _caption(name, caption)
 
 
 def table(
     frame: pd.DataFrame, *, name: str | None = None, data: pd.DataFrame | None = None
 ) -> None:
-    """Show a frame whose cells are already formatted, as text and without its index."""
+    """Show a frame whose cells are already formatted, as text and without its index.
+
+    The site links it to `data`, or else to its own cells, as the file ``<name>.csv``.
+    """
     with pd.option_context("display.max_colwidth", None):
         cells = frame.to_html(index=False, border=0, na_rep="", justify="left")
     box = f'<div class="table-box {_NOT_MATHS}" tabindex="0">'
-    _display({"text/html": f"{box}{cells}</div>", "text/plain": frame.to_string(index=False)})
+    shown = {"text/html": f"{box}{cells}</div>", "text/plain": frame.to_string(index=False)}
+    about = _exhibit("table", name, frame.reset_index(drop=True) if data is None else data)
+    _display(shown, **about)
 
 
 def source(function: Any) -> None:
@@ -139,6 +159,17 @@ def left_out_notice(count: int, needs: Sequence[str]) -> None:
     words = f"Left out: {count:,} runs that have no record and need {' or '.join(needs)}."
     notice = f'<p class="recorded"><small>{html.escape(words)}</small></p>'
     _display({"text/html": notice}, kind="notice")
+
+
+def _exhibit(kind: str, name: str | None, data: pd.DataFrame) -> dict[str, Any]:
+    """Describe a figure or a table, and tell the build to expect it."""
+    if name is not None and not re.fullmatch(r"\w[\w.-]*", name):
+        raise ValueError(f"the name of a {kind} must be letters, digits and hyphens, not {name!r}")
+    about = {"kind": kind, "name": name, "csv": export.to_csv(pd.DataFrame(data))}
+    if ledger := os.environ.get("MDLIB_LEDGER"):
+        with open(ledger, "a", encoding="utf-8") as file:
+            print(name or kind, file=file)
+    return about
 
 
 def _caption(name: str, caption: str) -> None:

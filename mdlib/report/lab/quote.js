@@ -1,7 +1,10 @@
 // JupyterLab-MyST shows the role glue:text as a bare span that holds the key. Put the number there.
-(function (numbers) {
+(function (numbers, unsupported) {
   const notebook = document.currentScript?.closest(".jp-Notebook");
   if (!notebook) return;
+  // Claims that hold have nothing to list, and should not leave a gap.
+  if (!Object.values(numbers).some(Boolean))
+    document.currentScript.closest(".jp-OutputArea-child").style.display = "none";
   const first = !notebook.quoted;
   notebook.quoted = new Map([...(notebook.quoted ?? []), ...Object.entries(numbers)]);
 
@@ -13,6 +16,8 @@
       if (!notebook.quoted.has(key)) continue;
       span.dataset.key = key;
       span.dataset.shown = text.data = notebook.quoted.get(key);
+      const marked = text.data === unsupported;
+      span.style.cssText = marked ? "background: #b3261e; color: white; font-weight: bold" : "";
     }
   }
   fill();

@@ -98,7 +98,8 @@ def measure(
             cost = _rank(tier(job) if callable(tier) else tier, "tier")
             due += [key] if key not in record or (cost <= budget and not borrowed) else []
 
-    results = sweep(experiment, [by_key[k] for k in due], name, timed)
+    brief = profile == "quick" and all(key in record for key in due)
+    results = sweep(experiment, [by_key[k] for k in due], name, timed, brief)
     live = {k: _restore(_round(rows), named[k]) for k, rows in zip(due, results, strict=True)}
     keys = [key for key in by_key if key not in lacking]
     read = {k for k in keys if k not in live or (timed and len(live) < len(keys) and k in record)}

@@ -43,7 +43,11 @@ def labels(job: Job) -> Job:
 
 
 def sweep(
-    experiment: Experiment, jobs: Sequence[Job], label: str, serial: bool = False
+    experiment: Experiment,
+    jobs: Sequence[Job],
+    label: str,
+    serial: bool = False,
+    brief: bool = False,
 ) -> list[pd.DataFrame]:
     """Call ``experiment(**job)`` for each job, on one thread each.
 
@@ -60,6 +64,8 @@ def sweep(
         The title of the progress bar.
     serial : bool
         Run one job at a time on this machine, as a timing needs.
+    brief : bool
+        The jobs are known to take less time than starting this machine's workers would.
 
     Returns
     -------
@@ -69,7 +75,8 @@ def sweep(
     if not jobs:
         return []
     address = None if serial else os.environ.get("MDLIB_SCHEDULER")
-    with connect(address) if address else nullcontext({"n_jobs": 1 if serial else -1}) as options:
+    local = {"n_jobs": 1 if serial or brief else -1}
+    with connect(address) if address else nullcontext(local) as options:
         parallel = Parallel(return_as="generator", **options)
         results = parallel(delayed(_run)(experiment, job) for job in jobs)
         return list(tqdm(results, desc=label, total=len(jobs), leave=False))
