@@ -2,17 +2,21 @@
 #   ARGS     is passed to the tool:            make book ARGS="--profile quick"
 #   EXTRAS   adds extras of pyproject.toml:    make book EXTRAS=dask
 #   PYTHON   is the interpreter behind .venv:  make test PYTHON=python3.13
+#   PEERS_PYTHON is the one behind .venv-peers, and has to be 3.11 or 3.12
 
 IS_RECENT = -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 PYTHON = $(firstword $(shell for p in python3 python3.13 python3.12 python3.11; do \
-	$$p $(IS_RECENT) 2>/dev/null && echo $$p; done) python3)
+	$$p $(IS_RECENT) 2>/dev/null && echo $$p; done; true) python3)
+SUITS_PEERS = -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])'
+PEERS_PYTHON = $(firstword $(shell for p in python3.11 python3.12; do \
+	$$p $(SUITS_PEERS) 2>/dev/null && echo $$p; done; true) python3)
 ARGS =
 EXTRAS =
 
 BIN = .venv/bin
 installed = $(addprefix .venv/.installed-,$(1) $(EXTRAS))
 
-.PHONY: help book lab test lint benchmark data pins clean
+.PHONY: help book lab test lint benchmark peers data pins clean
 .NOTPARALLEL:
 
 help:
@@ -33,18 +37,21 @@ lint: $(call installed,lint) ## check style and types
 	$(BIN)/mypy
 
 benchmark: $(call installed,benchmark) ## time every solver afresh, the slow ones included
+	@$(MAKE) --no-print-directory peers || echo "Going on without the peers." >&2
 	$(BIN)/mdlib book --profile full speed $(ARGS)
 
-data: $(call installed,base) ## download and verify ALOI
-	$(BIN)/python -c 'import sys, mdlib; sys.tracebacklimit = 0; mdlib.load_aloi()'
+peers: .venv-peers/.installed ## install PECOS, Omikuji, napkinXC and fastText into .venv-peers
+
+data: $(call installed,base) ## download and verify ALOI, WordNet and CLINC150
+	$(BIN)/python -c 'import sys, mdlib; sys.tracebacklimit = 0; mdlib.load_aloi(); mdlib.load_wordnet(text=True); mdlib.load_clinc150(text=True)'
 
 pins: .venv/.created ## update constraints.txt from pyproject.toml; ARGS=--upgrade renews every pin
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
 		--no-annotate --custom-compile-command "make pins" --output-file constraints.txt $(ARGS)
 
-clean: ## remove .venv and the rendered book
-	rm -rf .venv _build
+clean: ## remove the environments and the rendered book
+	rm -rf .venv .venv-peers _build
 
 # Stamps are written last, so an interrupted set-up is done again.
 .venv/.created:
@@ -58,4 +65,15 @@ clean: ## remove .venv and the rendered book
 	@echo "Installing the $* packages into .venv. The first time, this takes a few minutes."
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt \
 		--editable ".$(if $(filter base,$*),,[$*])"
+	@touch $@
+
+# The book looks for the link, which exists only once the install is complete.
+.venv-peers/.installed: requirements-peers.txt
+	@test "$$(uname)" = Linux && $(PEERS_PYTHON) $(SUITS_PEERS) || { \
+		echo "The peers need Linux and Python 3.11 or 3.12: make peers PEERS_PYTHON=<its path>" >&2; \
+		exit 1; }
+	$(PEERS_PYTHON) -m venv --clear .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --requirement $<
+	.venv-peers/bin/python -c 'import fasttext, napkinxc.models, omikuji, pecos.xmc'
+	@ln -s python .venv-peers/bin/python-with-peers
 	@touch $@

@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python=3.12
   - bokeh>=3.4
+  - cloudpickle>=3.0
   - ipykernel>=6.29
   - joblib>=1.5
   - jupyter-book>=1.0.4,<2
@@ -17,6 +18,7 @@ dependencies:
   - pandas>=2.2
   - papermill>=2.6
   - pooch>=1.8
+  - psutil>=5.9
   - scikit-learn>=1.8
   - scipy>=1.13
   - seaborn-base>=0.13

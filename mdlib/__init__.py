@@ -1,5 +1,7 @@
 """Many-class linear SVMs trained by stochastic mirror descent."""
 
+from importlib.util import find_spec as _find_spec
+
 from mdlib.classifier import MirrorDescentClassifier
 from mdlib.data.aloi import load_aloi
 from mdlib.data.clinc150 import load_clinc150
@@ -8,3 +10,9 @@ from mdlib.data.wordnet import load_wordnet
 
 __version__ = "0.1.0"
 __all__ = ["MirrorDescentClassifier", "load_aloi", "load_clinc150", "load_wordnet", "read_data"]
+
+if _find_spec("pandas") is None:  # as in the small install, core/
+
+    def read_data(*args: object, **options: object) -> None:  # type: ignore[misc]
+        """Say what to install."""
+        raise ModuleNotFoundError("read_data needs pandas: pip install pandas", name="pandas")

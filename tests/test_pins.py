@@ -1,3 +1,5 @@
+import ast
+import sys
 import tomllib
 from pathlib import Path
 
@@ -6,6 +8,39 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
+FULL, CORE = (
+    tomllib.loads((folder / "pyproject.toml").read_text("utf-8"))["project"]
+    for folder in (ROOT, ROOT / "core")
+)
+#: The distributions that are not named after their module.
+PROVIDERS = {
+    "distributed": "dask",
+    "fasttext": "fasttext-numpy2",
+    "markdown_it": "markdown-it-py",
+    "pecos": "libpecos",
+    "sklearn": "scikit-learn",
+    "yaml": "pyyaml",
+}
+
+
+def requirements(project):
+    extras = project["optional-dependencies"].items()
+    used = [line for extra, lines in extras if extra not in ("test", "lint") for line in lines]
+    return {*project["dependencies"], *used}
+
+
+def undeclared(files, lines):
+    """Return the distributions that `files` import and `lines` do not require."""
+    modules = set()
+    for node in (node for file in files for node in ast.walk(ast.parse(file.read_bytes()))):
+        if isinstance(node, ast.Import):
+            modules |= {alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            modules.add(node.module.partition(".")[0])
+    assert "numpy" in modules
+    modules -= {"mdlib", *sys.stdlib_module_names}
+    declared = {Requirement(line).name for line in lines if line and not line.startswith("#")}
+    return {canonicalize_name(PROVIDERS.get(module, module)) for module in modules} - declared
 
 
 @pytest.mark.parametrize(
@@ -26,8 +61,20 @@ def test_every_dependency_has_a_pin_that_satisfies_it(platform):
         pin.name: str(pin.specifier).removeprefix("==")
         for pin in applicable((ROOT / "constraints.txt").read_text().splitlines())
     }
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    for lines in [project["dependencies"], *project["optional-dependencies"].values()]:
+    for lines in [FULL["dependencies"], *FULL["optional-dependencies"].values()]:
         for needed in applicable(lines):
             pin = pins.get(canonicalize_name(needed.name))
             assert pin and pin in needed.specifier, f"{needed} is pinned to {pin}: run `make pins`"
+
+
+def test_every_import_is_declared():
+    everything, peers = {*ROOT.glob("mdlib/**/*.py")}, {ROOT / "mdlib/report/lab/peers.py"}
+    assert not undeclared(everything - peers, requirements(FULL))
+    assert not undeclared(everything - {*ROOT.glob("mdlib/report/**/*.py")}, requirements(CORE))
+    assert not undeclared(peers, (ROOT / "requirements-peers.txt").read_text().splitlines())
+
+
+def test_the_small_install_is_a_part_of_the_full_one():
+    assert requirements(CORE) < set(FULL["dependencies"])
+    assert CORE["version"] == FULL["version"] + "+core"
+    assert all(CORE[key] == FULL[key] for key in ("name", "requires-python", "license"))

@@ -12,7 +12,7 @@ concurrency:
   cancel-in-progress: true
 
 env:
-  MDLIB_DATA: ${{ github.workspace }}/data/aloi
+  MDLIB_DATA: ${{ github.workspace }}/data/downloads
 
 jobs:
   check:
@@ -31,8 +31,8 @@ jobs:
           cache-dependency-path: constraints.txt
       - uses: actions/cache@v4
         with:
-          path: data/aloi
-          key: aloi-${{ hashFiles('mdlib/data/aloi.py') }}
+          path: data/downloads
+          key: data-${{ hashFiles('mdlib/data/aloi.py', 'mdlib/data/clinc150.py', 'mdlib/data/wordnet.py') }}
       - run: make lint
       # Tests never download, and none may skip here. The runner's image has Chrome.
       - run: make data

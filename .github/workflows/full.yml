@@ -18,6 +18,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: make data peers
       - run: make book EXTRAS=benchmark ARGS="--profile full --check"
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

@@ -13,7 +13,7 @@ concurrency:
   group: pages
 
 env:
-  MDLIB_DATA: ${{ github.workspace }}/data/aloi
+  MDLIB_DATA: ${{ github.workspace }}/data/downloads
 
 jobs:
   build:
@@ -28,8 +28,9 @@ jobs:
           cache-dependency-path: constraints.txt
       - uses: actions/cache@v4
         with:
-          path: data/aloi
-          key: aloi-${{ hashFiles('mdlib/data/aloi.py') }}
+          path: data/downloads
+          key: data-${{ hashFiles('mdlib/data/aloi.py', 'mdlib/data/clinc150.py', 'mdlib/data/wordnet.py') }}
+      - run: make data
       - run: make book ARGS=--check
       - uses: actions/upload-pages-artifact@v4
         with:
