@@ -14,10 +14,11 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from mdlib import MirrorDescentClassifier
-from mdlib.bounds import sharp_bound, sharp_step
+from mdlib.bounds import sharp_bound
 from mdlib.data._formats.libsvm import MAX_VALUE
 from mdlib.loss import BLOCK_SCORES, hinge
-from mdlib.report.lab.baselines import BASELINES
+from mdlib.report.lab import methods
+from mdlib.report.lab.baselines import BASELINES, unsuited
 from mdlib.report.study.splitting import Rows, Split, share_of
 from mdlib.setups import SETTINGS, Setup
 
@@ -29,13 +30,13 @@ SMOOTHINGS = {
     "multinomial naive Bayes": [1e-6, 1e-4, 1e-2, 0.1, 1.0, 10.0],
     "linear regression": [1e-3, 0.1, 1.0, 10.0, 1e2, 1e3, 1e4, 1e5],
 }
-#: Linear regression solves a dense system with one unknown for each feature.
-MAX_REGRESSION_FEATURES = 4000
 #: A setup's epochs are chosen to cost about this many multiplications, in a fit and in a trial.
 WORK, TRIAL_WORK = 5e10, 1e10
 MAX_TRIALS = 16
 SHARES = (1 / 16, 1 / 4, 1 / 2, 1)
 TOP = 10
+#: The arguments that make an estimator one of the poster's.
+POSTER = ("potential", "domain", "radius", "margin", "step", "average")
 
 Options = dict[str, Any]
 
@@ -83,24 +84,17 @@ def arguments(method: str, options: Options, rows: Rows, split: Split) -> Option
         return options
     if method == "default":
         return {"random_state": split.seed}
-    k, (potential, domain) = len(split.classes), SETTINGS[method]
     norm = float(
         np.sqrt(np.mean(row_norms(rows.X, squared=True), dtype=float) + options["intercept"])
     )
     margin = float(f"{options['margin'] * (norm or 1):.3g}")
-    n = options["epochs"] * len(rows.y)
-    step = options["step"] * sharp_step(Setup(potential, domain, k), n, margin, norm or 1)
-    return {
-        "potential": potential,
-        "domain": domain,
-        "radius": 1.0,
-        "margin": margin,
-        "step": float(f"{step:.3g}"),
-        "average": "uniform",
-        "epochs": options["epochs"],
-        "fit_intercept": options["intercept"],
-        "random_state": split.seed,
-    }
+    k, n = len(split.classes), options["epochs"] * len(rows.y)
+    run = {"epochs": options["epochs"], "fit_intercept": options["intercept"]}
+    model = methods.setting(method, k, n, margin, options["step"] / (norm or 1), **run)
+    given = model.get_params() | {"random_state": split.seed}
+    # The report prints these, and its reader's copy must train the same model.
+    given["step"] = float(f"{given['step']:.3g}")
+    return {name: given[name] for name in (*POSTER, *run, "random_state")}
 
 
 def _fit(method: str, options: Options, rows: Rows, split: Split) -> Any:
@@ -108,32 +102,24 @@ def _fit(method: str, options: Options, rows: Rows, split: Split) -> Any:
     return estimator(**arguments(method, options, rows, split)).fit(*rows)
 
 
-def _error(model: Any, rows: Rows) -> float:
-    return float(np.mean(model.predict(rows.X) != rows.y))
-
-
 def tune(split: Split) -> list[Choice]:
     """Choose each method's preparation and constants on the validation rows."""
     parts = [split.prepared(split.fit, split.validation, **p) for p in PREPARATIONS]
     usable = [i for i, (rows, _) in enumerate(parts) if abs(rows.X).max() <= MAX_VALUE]
+    reasons = [unsuited(rows.X, validation.X) for rows, validation in parts]
 
     def choose(method: str) -> Choice:
         tried: dict[tuple, float] = {}
 
         def trial(i: int, options: Options) -> float:
             if (key := (i, tuple(options.items()))) not in tried:
-                tried[key] = _error(_fit(method, options, parts[i][0], split), parts[i][1])
+                tried[key] = methods.error(_fit(method, options, parts[i][0], split), *parts[i][1])
                 progress.update()
             return tried[key]
 
-        allowed = usable
-        if method == "multinomial naive Bayes":
-            allowed = [i for i in usable if min(rows.X.min() for rows in parts[i]) >= 0]
-            if not allowed:
-                return Choice(method, {}, {}, np.nan, 0, "it needs features that are not negative")
-        if method == "linear regression" and split.width > MAX_REGRESSION_FEATURES:
-            reason = f"its exact solution is too slow beyond {MAX_REGRESSION_FEATURES:,} features"
-            return Choice(method, {}, {}, np.nan, 0, reason)
+        allowed = [i for i in usable if method not in reasons[i]]
+        if not allowed:
+            return Choice(method, {}, {}, np.nan, 0, reasons[usable[0]][method])
         if method in SETUPS:
             start = _start(method, len(split.classes), parts[0][0].X)
             _climb(trial, allowed, start, lambda: len(tried) >= MAX_TRIALS)
@@ -224,7 +210,7 @@ def learning_curves(split: Split, outcomes: list[Outcome]) -> pd.DataFrame:
         part = share_of(split.train, share, split.seed)
         rows, test = split.prepared(part, split.test, **choice.preparation)
         model = _fit(choice.method, choice.options, rows, split)
-        return {"rows": len(rows.y), "error": _error(model, test)}
+        return {"rows": len(rows.y), "error": methods.error(model, *test)}
 
     jobs = [(outcome, share) for outcome in outcomes for share in SHARES]
     frame = pd.DataFrame(_each(run, jobs, split, "Learning curves"))
@@ -237,21 +223,12 @@ def certified_gaps(split: Split) -> pd.DataFrame:
     k, most = len(split.classes), _epochs(rows.X, len(split.classes))
 
     def run(job: tuple[str, int]) -> dict[str, Any]:
-        (method, epochs), (potential, domain) = job, SETTINGS[job[0]]
-        model = MirrorDescentClassifier(
-            potential=potential,
-            domain=domain,
-            radius=1.0,
-            margin=1.0,
-            step="theory",
-            average="uniform",
-            epochs=epochs,
-            fit_intercept=False,
-            random_state=split.seed,
-        ).fit(*rows)
-        loss, n = hinge(model.coef_, *rows).mean(), epochs * len(rows.y)
+        method, epochs = job
+        n = epochs * len(rows.y)
+        model = methods.setting(method, k, n, step="theory", epochs=epochs, random_state=split.seed)
+        loss = hinge(model.fit(*rows).coef_, *rows).mean()
         gap = loss - model.risk_lower_bound_
-        bound = sharp_bound(Setup(potential, domain, k), n)
+        bound = sharp_bound(Setup(*SETTINGS[method], k), n)
         return {"method": method, "steps": n, "loss": loss, "gap": gap, "bound": bound}
 
     jobs = [(method, e) for method in SETUPS for e in sorted({1, round(most**0.5), max(2, most)})]
