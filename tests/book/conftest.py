@@ -14,6 +14,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from playwright.sync_api import sync_playwright
 
 from mdlib.report import cli, paths
+from mdlib.report.build import site
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -30,10 +31,13 @@ class Toy:
             shutil.copy(CHECKOUT / name, self.root / name)
         (self.root / "book" / "intro.md").write_text("# A toy book\n")
 
-    def chapter(self, name, *code, text="", parameters='profile = "default"\nk = 2'):
+    def chapter(
+        self, name, *code, text="", parameters='profile = "default"\nk = 2', ranges=None, title=None
+    ):
         cells = [
-            new_markdown_cell(f"(ch-{name})=\n# Chapter {name}\n\n{text}"),
+            new_markdown_cell(f"(ch-{name})=\n# {title or f'Chapter {name}'}\n\n{text}"),
             new_code_cell(parameters, metadata={"tags": ["parameters"]}),
+            *([new_code_cell(ranges, metadata={"tags": ["ranges"]})] if ranges else []),
             *map(new_code_cell, code),
         ]
         kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -60,6 +64,18 @@ def toy(tmp_path, monkeypatch):
     monkeypatch.delenv("GITHUB_REPOSITORY", raising=False)
     monkeypatch.setenv("MDLIB_DATA", str(tmp_path / "no-data"))
     return Toy(tmp_path)
+
+
+@pytest.fixture
+def earlier(toy, snapshot):
+    """An earlier site, which must be whole at the end of the test."""
+    toy.out.mkdir()
+    (toy.out / site.MARKER).write_text("index.html\n")
+    (toy.out / "index.html").write_text("earlier")
+    before = snapshot(toy.out)
+    yield
+    assert snapshot(toy.out) == before
+    assert not list(toy.out.parent.glob(".site-*"))
 
 
 @pytest.fixture(scope="session")

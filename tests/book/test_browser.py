@@ -4,13 +4,15 @@ The site is the folder MDLIB_SITE, or else a quick build with no ALOI and no net
 """
 
 import functools
+import io
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
+import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
@@ -140,6 +142,19 @@ def faults(tab, address, folder, name):
 def test_page_is_sound(tab, address, folder, name):
     assert faults(tab, address, folder, name) == []
     assert tab.locator("html").get_attribute("data-theme") == "dark"
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_every_figure_and_computed_table_links_to_its_numbers(tab, address, folder, name):
+    page = parse(folder / name)
+    tables = [table.find_parent(class_="output") for table in page.select(".cell_output table")]
+    for exhibit in [*page.select("article figure"), *tables]:
+        links = exhibit.select("a.csv")
+        assert len(links) == 1, f"no numbers for {exhibit.get('id') or exhibit.text[:80]}"
+        response = tab.request.get(urljoin(address + name, links[0]["href"]))
+        assert response.ok and not pd.read_csv(io.BytesIO(response.body())).empty, links[0]["href"]
+    assert all(image.find_parent("figure") for image in page.select(".cell_output img"))
+    assert not page.select(".unsupported")
 
 
 def test_each_kind_of_fault_is_noticed(tab, serve, folder, tmp_path):

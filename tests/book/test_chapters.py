@@ -1,12 +1,16 @@
 """What every chapter's source must have, to run in the book, in JupyterLab and on Colab."""
 
+import ast
 import importlib.util
+import json
+import re
 
 import pytest
 from IPython.core.inputtransformer2 import TransformerManager
 
 from mdlib.report import paths
 from mdlib.report.build import notebook, site
+from mdlib.report.lab import chapters, parameters
 
 PAGES = site.pages(paths.ROOT)
 CHAPTERS = [path for path in PAGES.values() if path.suffix == ".ipynb"]
@@ -27,6 +31,8 @@ def test_a_chapter_is_clean_and_has_a_profile(path):
     assert notebook.defaults(path)["profile"] == "default"
     assert notebook.read(path).metadata.kernelspec.name == "python3"
     assert not any(cell.outputs for cell in code_cells(path))
+    ids = [cell["id"] for cell in json.loads(path.read_text("utf-8"))["cells"]]
+    assert len(set(ids)) == len(ids)  # or every build warns
 
 
 @each_chapter
@@ -43,3 +49,46 @@ def test_the_first_cell_installs_mdlib_only_where_it_is_absent(path, installed, 
         monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     exec(TransformerManager().transform_cell(cell.source), names)
     assert commands == ([] if installed else ['pip install --quiet "git+file:///clone"'])
+
+
+def calls(cell, name):
+    tree = ast.parse(TransformerManager().transform_cell(cell.source))
+    found = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+    return [call for call in found if ast.unparse(call.func).split(".")[-1] == name]
+
+
+@each_chapter
+def test_one_cell_gives_each_parameter_its_range_and_published_value(path, monkeypatch):
+    def check(namespace, real=parameters.check, **ranges):
+        published.append({name: allowed.published for name, allowed in ranges.items()})
+        real(namespace, **ranges)
+
+    published = []
+    assert len(notebook.tagged(notebook.read(path), "ranges")) == 1
+    monkeypatch.setattr(parameters, "check", check)
+    assert chapters.load(path.stem, until="as_published").as_published
+    assert [{"profile": "default"} | values for values in published] == [notebook.defaults(path)]
+
+
+@each_chapter
+def test_each_claim_is_checked_once_and_ends_a_sentence(path):
+    found = [call for cell in code_cells(path) for call in calls(cell, "claim")]
+    claimed = [keyword.arg for call in found for keyword in call.keywords]
+    text = "\n".join(cell.source for cell in notebook.read(path).cells)
+    assert sorted(claimed) == sorted(set(re.findall(r"\{glue:text\}`(holds_\w+)`", text)))
+    assert not re.findall(r".*\s\{glue:text\}`holds_\w+`", text)
+
+
+@each_chapter
+def test_every_measurement_is_in_an_experiment_cell_that_shows_nothing(path):
+    for cell in code_cells(path):
+        if "experiment" in cell.metadata.get("tags", []):
+            assert not re.findall(r"page\.(?:show|interactive|table|quote|claim)\(", cell.source)
+        else:
+            assert not calls(cell, "measure"), cell.source
+
+
+def test_nothing_in_the_library_imports_unittest():
+    files = list((paths.ROOT / "mdlib").rglob("*.py"))
+    pattern = re.compile(r"^\s*(?:from|import)\s.*\bunittest\b", re.MULTILINE)
+    assert files and not [file for file in files if pattern.search(file.read_text("utf-8"))]

@@ -14,6 +14,9 @@ import matplotlib.pyplot as plt
 from bokeh.models import Slider
 from mdlib.report.lab import page
 page.quote(error=f"{k / 8:.1%}")
+as_published = False
+page.claim(holds_a=True)
+page.claim(holds_b=False)
 page.show(plt.subplots()[0], name="fig-a", caption="Still {glue:text}`error`.", alt="Empty axes")
 page.interactive(Slider(start=0, end=9, value=k), name="fig-b", caption="Play.", alt="A slider")
 """
@@ -23,7 +26,8 @@ page.interactive(Slider(start=0, end=9, value=k), name="fig-b", caption="Play.",
 def lab(toy, tmp_path):
     """The address of the toy book's chapter in a JupyterLab of the test's own."""
     pytest.importorskip("jupyterlab_myst", reason="JupyterLab is absent: install the lab extra")
-    text = "The error is {glue:text}`error`.\n\n```{prf:theorem}\nIt is small.\n```"
+    text = "The error is {glue:text}`error`.{glue:text}`holds_a` It is zero.{glue:text}`holds_b`"
+    text += "\n\n```{prf:theorem}\nIt is small.\n```"
     toy.chapter("one", CELL, text=text)
     folders = {
         f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("CONFIG", "DATA", "RUNTIME")
@@ -52,9 +56,11 @@ def test_numbers_theorems_and_figures_show(browser, lab):
     tab.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
 
     prose = tab.locator(".jp-MarkdownCell .myst")
-    expect(prose).to_contain_text("The error is 25.0%.", timeout=60_000)
+    expect(prose).to_contain_text("The error is 25.0%. It is zero. [not supported", timeout=60_000)
+    expect(prose.get_by_text("[not supported").last).to_have_css("color", "rgb(255, 255, 255)")
     expect(prose).to_contain_text("Theorem 1")
     outputs = tab.locator(".jp-OutputArea").last
     expect(outputs).to_contain_text("fig-a. Still 25.0%.", timeout=60_000)
+    expect(outputs).not_to_contain_text("holds_a", use_inner_text=True)
     expect(outputs.locator("img")).to_be_visible()
     expect(outputs.get_by_role("slider")).to_be_visible(timeout=60_000)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -11,9 +10,11 @@ import nbformat
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from joblib import cpu_count
 
 from mdlib.report import paths
 from mdlib.report.build import book, site
+from mdlib.report.lab import page
 
 FIGURE = """
 import sys
@@ -26,31 +27,34 @@ page.show(figure, name="fig-line", caption="The curve $x^2$.", alt="It's empty: 
 """
 
 
-def experiment(toy, slope=1, **options):
-    return f"""
-from pathlib import Path
-from joblib import parallel_config
-from mdlib.report.lab import records
-records.RESULTS = Path({str(toy.results)!r})
-with parallel_config(backend="sequential"):
-    rows = records.measure(
-        "line", lambda x: dict(y={slope} * x), [dict(x=x) for x in (1, 2, 3)],
-        profile=profile, tolerance=dict(y=(0.25, 0)), **{options!r},
-    )
-print("total", rows.y.sum())
+RANGES = """
+from mdlib.report.lab import datasets, parameters
+parameters.check(globals(), k=parameters.whole(2, 2, 50))
 """
 
 
-@pytest.fixture
-def earlier(toy, snapshot):
-    """An earlier site, which must be whole at the end of the test."""
-    toy.out.mkdir()
-    (toy.out / site.MARKER).write_text("index.html\n")
-    (toy.out / "index.html").write_text("earlier")
-    before = snapshot(toy.out)
-    yield
-    assert snapshot(toy.out) == before
-    assert not list(toy.out.parent.glob(".site-*"))
+def data_set(title, file):
+    """A ranges cell whose data is here if `file` exists. Each attempt to get it is logged."""
+    return f"""{RANGES}
+def fetch():
+    with open({f"{file}.attempts"!r}, "a") as log:
+        log.write("x")
+    open({str(file)!r}).close()
+data = datasets.Dataset({title!r}, tuple, dict(file="checksum"), fetch)
+"""
+
+
+def experiment(slope=1, more=""):
+    return f"""
+from joblib import parallel_config
+from mdlib.report.lab import records
+with parallel_config(backend="sequential"):
+    rows = records.measure(
+        "line", lambda x, **_: dict(y={slope} * x), [dict(x=x, {more}) for x in (1, 2, 3)],
+        profile=profile, tolerance=dict(y=(0.25, 0)),
+    )
+print("total", rows.y.sum())
+"""
 
 
 def test_a_book_is_executed_and_rendered(toy, capfd, snapshot, monkeypatch):
@@ -124,14 +128,16 @@ def test_a_broken_chapter_fails_with_its_cause(toy, earlier, capfd, code, text, 
         (["-p", "profile", "full"], "--profile"),
         (["-p", "k", "3", "--record"], "--record cannot go with -p"),
         (["onne"], "no chapter is named onne; choose from intro, one"),
-        (["--check"], "--check needs ALOI"),
+        (["--check"], "--check needs Moths"),
+        (["-p", "k", "0"], "error: two.ipynb: the parameter k must be a whole number from 2 to 50"),
     ],
 )
 def test_bad_arguments_fail_before_any_chapter_runs(toy, earlier, capfd, arguments, cause):
-    toy.chapter("one", "aloi = True")
+    toy.chapter("one")
+    toy.chapter("two", ranges=data_set("Moths", toy.root / "absent"))
     assert toy.build(*arguments) == 1
     out, err = capfd.readouterr()
-    assert cause in err and not out
+    assert cause in err and "Traceback" not in err and not out
 
 
 def test_a_listed_page_must_exist(toy, earlier, capfd):
@@ -166,70 +172,186 @@ def test_an_unreachable_scheduler_is_one_clear_line(toy, earlier, capfd):
     assert f"cannot reach a Dask scheduler at {address}" in line
 
 
-def test_chapters_learn_the_scheduler_and_that_aloi_was_tried(toy, capfd, monkeypatch):
-    def fail():
-        attempts.append(1)
-        raise book.AloiMissingError("The download failed.")
-
-    attempts = []
+def test_chapters_learn_the_scheduler_and_that_a_download_was_tried(toy, capfd, monkeypatch):
     monkeypatch.delenv("MDLIB_OFFLINE")
-    monkeypatch.setattr(book, "fetch_aloi", fail)
     monkeypatch.setattr(book.sweep, "check_scheduler", lambda address: None)
     code = "raise RuntimeError(os.environ['MDLIB_SCHEDULER'], os.environ['MDLIB_OFFLINE'])"
-    toy.chapter("one", "import os  # for ALOI", code)
+    (toy.root / "here").touch()
+    toy.chapter("one", "import os", code, ranges=data_set("Moths", toy.root / "absent"))
+    toy.chapter("two", ranges=data_set("Moths", toy.root / "absent"))
+    toy.chapter("three", ranges=data_set("Beetles", toy.root / "here"))
     assert toy.build("--scheduler", "somewhere") == 1
-    assert "RuntimeError: ('somewhere', '1')" in capfd.readouterr().err
-    assert attempts == [1]
+    err = capfd.readouterr().err
+    assert "RuntimeError: ('somewhere', '1')" in err
+    assert "Notice: Moths is missing" in err and "Beetles" not in err
+    assert [path.read_text() for path in toy.root.glob("*.attempts")] == ["x", "x"]
 
 
 def test_records_are_written_checked_and_read(toy, capfd, snapshot):
-    toy.chapter("one", experiment(toy), "1 / 0")
+    def write(slope, *more):
+        ranges = data_set("Moths", toy.root / "moths")
+        toy.chapter("one", experiment(slope, "data=data"), *more, ranges=ranges)
+
+    (toy.root / "moths").touch()
+    write(1, "1 / 0")
     assert toy.build("--record") == 1
     assert not toy.results.exists()
 
-    toy.chapter("one", experiment(toy))
+    write(1)
     assert toy.build("--record") == 0
     assert pd.read_csv(toy.results / "line.csv").y.tolist() == [1, 2, 3]
-    assert json.loads((toy.results / "line.json").read_text())["parameters"] == ["x"]
+    assert json.loads((toy.results / "line.json").read_text())["parameters"] == ["x", "data"]
     records = snapshot(toy.results)
 
-    toy.chapter("one", experiment(toy, slope=1.01))
     assert toy.build("--check") == 0
     assert "3 values agreed with the records, and 0 differed" in capfd.readouterr().out
-    assert "total 6.06" in toy.html("one") and "Recorded" not in toy.html("one")
 
-    toy.chapter("one", experiment(toy, slope=1.1))
+    # An edit voids the record, which still shows what the edit changed.
+    write(1.01)
+    assert toy.build("--check") == 1
+    out, err = capfd.readouterr()
+    assert "3 values agreed" in out and "no record" in err and "line: 3 of 3 jobs" in err
+    write(1.1)
     assert toy.build("--check") == 1
     out, err = capfd.readouterr()
     assert "2 values agreed" in out
-    assert "one, experiment line: {'x': 3}: y is 3.3, recorded 3" in err
-    assert "total 6.06" in toy.html("one")
+    assert "one, experiment line: {'x': 3, 'data': 'Moths'}: y is 3.3, recorded 3" in err
+    assert "total 6\n" in toy.html("one") and "Recorded" not in toy.html("one")
 
-    toy.chapter("one", experiment(toy, slope=5, aloi=True))
+    (toy.root / "moths").unlink()
+    write(1)
     assert toy.build("--record") == 0
-    assert "drawn from the records: line" in capfd.readouterr().err
-    assert "total 6\n" in toy.html("one") and "ALOI is missing" in toy.html("one")
+    assert "Moths is missing, so these are drawn from the records: line" in capfd.readouterr().err
+    assert "total 6\n" in toy.html("one") and "Moths is missing" in toy.html("one")
     assert snapshot(toy.results) == records
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_build_leaves_no_kernel(toy, earlier, how):
-    toy.chapter(
-        "one", "import os, sys, time\nprint('pid', os.getpid(), file=sys.stderr)\ntime.sleep(600)"
-    )
-    script = (
-        "import pathlib, signal, sys; from mdlib.report import cli, paths;"
-        "signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "paths.ROOT = pathlib.Path(sys.argv[1]); sys.exit(cli.main(sys.argv[2:]))"
-    )
-    command = [sys.executable, "-c", script, toy.root, "book", "--out", toy.out]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            kernel = next(int(line[4:]) for line in process.stderr if line.startswith("pid "))
-            process.send_signal(how)
-            assert process.wait(60) == 130
-        finally:
-            process.kill()
-        assert process.stderr.read() == "mdlib: interrupted\n"
-    with pytest.raises(ProcessLookupError):
-        os.kill(kernel, 0)
+def test_a_quick_build_gives_unrecorded_jobs_every_core_and_runs_the_front_page_last(toy, capfd):
+    code = """
+import os
+from joblib import cpu_count
+from mdlib.report.lab import records
+rows = records.measure(
+    "pids", lambda x: dict(pid=os.getpid()), [dict(x=1), dict(x=2)], profile=profile, tolerance={}
+)
+raise RuntimeError(cpu_count(), os.getpid() in set(rows.pid))
+"""
+    toy.pages.clear()
+    toy.chapter("intro", code)
+    toy.chapter("one")
+    assert toy.build("--profile", "quick") == 1
+    out, err = capfd.readouterr()
+    assert "[1/2] one" in out and "[2/2] intro" in out
+    assert err.endswith(f"RuntimeError: ({cpu_count()}, {cpu_count() == 1})\n")
+
+
+CLAIMS = """
+import matplotlib.pyplot as plt
+from mdlib.report.lab import page
+page.quote(k=k)
+page.claim(holds_always=True, holds_small=k < 3, holds_bold=k < 3, holds_caption=k < 3)
+caption = "Empty. It is flat.{glue:text}`holds_caption` So.{glue:text}`holds_always`"
+page.show(plt.subplots()[0], name="fig-a", caption=caption, alt="Axes")
+"""
+CLAIMED = (
+    "True.{glue:text}`holds_always` With $x$, e.g. in {numref}`fig-a`, {glue:text}`k` is\n"
+    "small.{glue:text}`holds_small` Plain. **It is two.**{glue:text}`holds_bold` The end."
+)
+
+
+def test_unsupported_sentences_are_marked_at_other_parameters(toy, capfd, browser):
+    toy.chapter("one", CLAIMS, text=CLAIMED, ranges=RANGES)
+    assert toy.build("-p", "k", "7") == 0
+    assert "3 sentences of one are marked" in capfd.readouterr().out
+    one = BeautifulSoup(toy.html("one"), "html.parser")
+    marked = ["With \\(x\\), e.g. in Fig. 1.1, 7 is\nsmall.", "It is two.", "It is flat."]
+    assert [s.text for s in one.select(".unsupported")] == [s + page.UNSUPPORTED for s in marked]
+    assert all(span.text for span in one.select(".pasted-text"))
+    assert "True. With" in one.text and "So. Numbers" in one.text
+
+    grounds = set()
+    for scheme in ("light", "dark"):
+        with browser.new_context(color_scheme=scheme) as context:
+            tab = context.new_page()
+            tab.goto((toy.out / "book/one.html").as_uri())
+            for selector in ("body", ".unsupported", ".unsupported-marker"):
+                ground = "element => getComputedStyle(element).backgroundColor"
+                grounds.add((scheme, tab.locator(selector).first.evaluate(ground)))
+    assert len(grounds) == 6 and not any("rgba" in colour for _, colour in grounds)
+
+
+def test_a_contradicted_sentence_is_quoted_at_the_published_parameters(toy, earlier, capfd):
+    toy.chapter("one", CLAIMS.replace("k < 3", "k > 3"), text=CLAIMED, ranges=RANGES)
+    assert toy.build() == 1
+    (line,) = capfd.readouterr().err.splitlines()
+    assert line.startswith("mdlib: error: one.ipynb: the results contradict")
+    assert '"With $x$, e.g. in {numref}`fig-a`, 2 is small."' in line
+    assert '"It is two."' in line and '"It is flat."' in line and "True." not in line
+
+
+def test_glued_text_stays_text_in_a_heading_and_wherever_that_shows(toy):
+    name = r"""<blink>it's</blink> "a--b" *x* $y$ &amp; \n.csv"""
+    code = f"from mdlib.report.lab import page\npage.quote(name={name!r})"
+    toy.chapter("one", code, title="On {glue:text}`name`")
+    toy.chapter("two", text="{ref}`ch-one`\n\n{glue:text}`one.ipynb::name`")
+    assert toy.build() == 0
+    one, two = (BeautifulSoup(toy.html(each), "html.parser") for each in ("one", "two"))
+    for place in (one.title, one.select_one("article h1"), two.select_one(".bd-docs-nav")):
+        assert f"On {name}" in place.text
+    assert [p.text for p in two.select("article section > p")] == [f"On {name}", name]
+    assert not one.select("blink") and not two.select("blink")
+    assert "<blink>" not in (toy.out / "searchindex.js").read_text()
+
+
+EXHIBITS = """
+import matplotlib.pyplot as plt, pandas as pd
+from bokeh.plotting import figure
+from mdlib.report.lab import page
+import library
+page.quote(value=library.VALUE)
+plt.plot([0, 1], [2, library.VALUE])
+page.show(plt.gcf(), name="fig-a", caption="A line.", alt="A line")
+plot = figure()
+plot.line([0, 1], [2, library.VALUE])
+page.interactive(plot, name="fig-b", caption="Again.", alt="A line")
+page.table(pd.DataFrame({"y": ["big"]}), name="tab-c", data=pd.DataFrame({"y": [library.VALUE]}))
+"""
+
+
+def test_plain_jupyter_book_gives_the_whole_book_and_never_a_stale_one(toy, snapshot, tmp_path):
+    def build():
+        command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
+        env = os.environ | {"PYTHONPATH": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+        return subprocess.run(
+            [*command, "build", "."], cwd=toy.root, env=env, capture_output=True, text=True
+        )
+
+    toy.out = toy.root / "_build" / "html"
+    toy.chapter("one", EXHIBITS, text="See {numref}`fig-a` and {numref}`fig-b`.")
+    toy.chapter("two", text="It is {glue:text}`one.ipynb::value`.")
+    for stray in ("README.md", ".venv/lib/LICENSE.md", "tests/broken.ipynb"):
+        (toy.root / stray).parent.mkdir(parents=True, exist_ok=True)
+        (toy.root / stray).write_text("{ref}`nowhere`")
+    sources, images = snapshot(toy.root), set()
+
+    for value in (31, 42):
+        (tmp_path / "library.py").write_text(f"VALUE = {value}")
+        done = build()
+        assert (done.returncode, done.stderr) == (0, "") and "build succeeded." in done.stdout
+        assert f"It is {value}." in BeautifulSoup(toy.html("two"), "html.parser").text
+        one = BeautifulSoup(toy.html("one"), "html.parser")
+        links = [toy.out / "book" / link["href"] for link in one.select("a.csv")]
+        assert [pd.read_csv(link).y.iloc[-1] for link in links] == [value] * 3
+        images.add((toy.out / "book" / one.select_one("figure img")["src"]).read_bytes())
+        scripts = [toy.out / "book" / tag["src"] for tag in one.select("figure script[src]")]
+        assert scripts and all(script.is_file() for script in scripts)
+        assert "_static/book.css" in toy.html("one") and (toy.out / "_static/book.css").is_file()
+    assert len(images) == 2
+    assert {k: v for k, v in snapshot(toy.root).items() if "_build/" not in k} == sources
+    assert not site.foreign(toy.out)  # so `mdlib book` may replace it
+
+    before = snapshot(toy.out)
+    toy.chapter("one", parameters='profile = "default"\nk = 0', ranges=RANGES)
+    done = build()
+    assert done.returncode == 1 and done.stderr.startswith("mdlib: error: one.ipynb: the parameter")
+    assert snapshot(toy.out) == before

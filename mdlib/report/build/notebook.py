@@ -118,7 +118,8 @@ def execute(
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mdlib-")))
         (ledger := scratch / "ledger").touch()
         environment = {**os.environ, "IPYTHONDIR": str(scratch), **(env or {})}
-        environment["MDLIB_LEDGER"] = str(ledger)
+        # Workers that are killed cannot remove their own temporary files.
+        environment |= {"TMPDIR": str(scratch), "MDLIB_LEDGER": str(ledger)}
         environment.pop("MPLBACKEND", None)
         if not sys.stderr.isatty():
             environment.setdefault("TQDM_MININTERVAL", "15")

@@ -79,6 +79,7 @@ def render(root: Path, stage: Path, chosen: Collection[str]) -> Path:
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
     command += [str(stage), "-q", *([] if left_out else ["-W", "--keep-going"])]
     env = os.environ | {"NO_COLOR": "1", "PYTHONWARNINGS": "ignore", "PYTHONUTF8": "1"}
+    env["TMPDIR"] = str(stage.parent)  # where Sphinx leaves the log of a crash
     streams: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     with (
         subprocess.Popen(command, env=env, cwd=stage, start_new_session=True, **streams) as result,

@@ -51,15 +51,16 @@ def _points(axes: Axes) -> Iterator[tuple[Any, np.ndarray]]:
         yield line.get_label(), in_data(line.get_xydata(), line.get_transform())
     for patch in axes.patches:
         yield patch.get_label(), in_data(patch.get_path().vertices, patch.get_transform())
-    for each in [*axes.collections, *axes.images]:
+    artists: list[Any] = [*axes.collections, *axes.images]
+    for each in artists:
         if isinstance(each, PathCollection):
             yield each.get_label(), in_data(each.get_offsets(), each.get_offset_transform())
         elif isinstance(each, QuadMesh) or each in axes.images:
-            values = np.ma.filled(np.ma.atleast_2d(each.get_array()).astype(float), np.nan)
+            values = np.atleast_2d(np.ma.asarray(each.get_array(), float).filled(np.nan))
             row, column = np.indices(values.shape)[:2]
             yield each.get_label(), np.column_stack([column.ravel(), row.ravel(), values.ravel()])
         else:
-            for path in each.get_paths():  # type: ignore[union-attr]
+            for path in each.get_paths():
                 yield each.get_label(), in_data(path.vertices, each.get_transform())
 
 

@@ -77,3 +77,38 @@ def test_values_arrive_unchanged_in_this_interpreter(write, tmp_path, monkeypatc
 def test_a_notebook_that_stops_early_fails(write, tmp_path, code, cause):
     with pytest.raises(notebook.NotebookError, match=f"toy.ipynb.*{cause}"):
         notebook.execute(write(["k = 1"], code, "k"), {}, cwd=tmp_path)
+
+
+# The kernel's messages, but not its replies, are held up as on a busy machine.
+LATE = """
+import sys, time
+import pandas as pd
+from mdlib.report.lab import page
+kernel = get_ipython().kernel
+kernel.iopub_thread.schedule(lambda: time.sleep({seconds}))
+sys.stdout.flush = sys.stderr.flush = lambda: None
+page.table(pd.DataFrame({{"a": [1]}}), name="tab-late")
+"""
+
+
+def test_output_that_arrives_late_is_kept(write, tmp_path):
+    result = notebook.execute(write(["k = 1"], LATE.format(seconds=6)), {}, cwd=tmp_path)
+    assert result.cells[1].outputs[0].metadata.mdlib.name == "tab-late"
+
+
+def test_output_that_does_not_arrive_is_one_line(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(notebook, "OUTPUT_PATIENCE", 2)
+    with pytest.raises(notebook.NotebookError, match=r"^toy.ipynb: .* had not arrived .*\?$"):
+        notebook.execute(write(["k = 1"], LATE.format(seconds=5)), {}, cwd=tmp_path)
+
+
+def test_a_figure_that_is_lost_on_the_way_is_named(write, tmp_path):
+    code = """
+import matplotlib.pyplot as plt
+from mdlib.report.lab import page
+page.show(plt.figure(), name="fig-kept", caption="", alt="")
+get_ipython().display_pub.publish = lambda *arguments, **options: None
+page.show(plt.figure(), name="fig-lost", caption="", alt="")
+"""
+    with pytest.raises(notebook.NotebookError, match="toy.ipynb: .*lost.*: fig-lost$"):
+        notebook.execute(write(["k = 1"], code), {}, cwd=tmp_path)

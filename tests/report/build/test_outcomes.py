@@ -12,24 +12,30 @@ def outcome(tmp_path):
         folder.mkdir(exist_ok=True)
         for suffix in ("csv", "json"):
             (folder / f"{name}.{suffix}").write_text(chapter)
-        usual = dict(jobs=3, recomputed=3, no_aloi=False, agreed=3, differences=[], unrecorded=0)
+        usual = dict(jobs=3, recomputed=3, missing=[], agreed=3, differences=[], unrecorded=0)
+        usual["renewed"] = True
         return outcomes.Outcome(folder, name, **usual | fields)
 
     return make
 
 
-def test_check_counts_values_and_reports_jobs_without_a_record(outcome, capsys):
-    outcomes.check([outcome(), outcome("two", agreed=4, unrecorded=2)])
-    out = capsys.readouterr().out
-    assert "7 values agreed" in out and "two, experiment line: 2 jobs have no record" in out
+def test_check_counts_values(outcome, capsys):
+    outcomes.check([outcome(), outcome("two", agreed=4)])
+    assert "7 values agreed" in capsys.readouterr().out
+
+
+def test_a_job_without_a_record_passes_only_if_it_is_being_recorded(outcome):
+    outcomes.check([outcome(unrecorded=2)], recording=True)
+    with pytest.raises(ValueError, match="no record"):
+        outcomes.check([outcome(unrecorded=2, renewed=False)], recording=True)
 
 
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
         ({"differences": ["y moved"] * 25}, "(?s)one, experiment line: y moved.*and 5 more"),
-        ({"no_aloi": True}, "needs ALOI"),
-        ({"agreed": 0, "unrecorded": 3}, "compared nothing"),
+        ({"missing": ["WordNet"]}, "needs WordNet"),
+        ({"unrecorded": 2}, "(?s)no record.*one, experiment line: 2 of 3 jobs"),
         ({"agreed": 0, "recomputed": 0}, "compared nothing"),
     ],
 )
@@ -41,7 +47,7 @@ def test_check_fails(outcome, fields, cause):
 def test_only_whole_experiments_are_recorded(outcome, tmp_path):
     results = tmp_path / "results"
     whole, excerpt = outcome("whole"), outcome("excerpt", jobs=1, recomputed=1)
-    outcomes.record([whole, excerpt, outcome(name="part", recomputed=2)], results)
+    outcomes.record([whole, excerpt, outcome(name="part", recomputed=2, renewed=False)], results)
     written = {path.name: path.read_text() for path in results.iterdir()}
     assert written == {"line.csv": "whole", "line.json": "whole"}
 

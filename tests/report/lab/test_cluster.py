@@ -149,6 +149,45 @@ def test_a_lone_worker_computes_and_the_loss_of_its_scheduler_fails_the_sweep(
             local.close()
 
 
+def test_a_function_of_a_cell_runs_on_the_cluster(address, monkeypatch):
+    cell = (
+        "import os\ntwice = lambda k: 2 * k\ndef job(k): return dict(y=twice(k), pid=os.getpid())"
+    )
+    exec(cell, names := {"__name__": "__main__"})
+    monkeypatch.setenv("MDLIB_SCHEDULER", address)
+    rows = pd.concat(sweep(names["job"], grid(k=range(3)), "cell", brief=True))
+    assert rows.y.tolist() == [0, 2, 4] and os.getpid() not in set(rows.pid)
+
+
+def test_the_last_worker_may_restart_but_its_loss_fails_the_sweep(monkeypatch, tmp_path):
+    died, started = tmp_path / "died", tmp_path / "started"
+
+    def dies_once():
+        if not died.exists():
+            died.touch()
+            os._exit(1)
+        return {"survived": True}
+
+    def long_job(seed):
+        started.touch()
+        time.sleep(600)
+
+    def remove_worker():
+        while not started.exists():
+            time.sleep(0.05)
+        (nanny,) = local.workers.values()
+        local.sync(nanny.close, timeout=1)
+
+    with start(1) as local:
+        monkeypatch.setenv("MDLIB_SCHEDULER", local.scheduler_address)
+        assert sweep(dies_once, [{}], "restarted")[0].survived.item()
+
+        monkeypatch.setattr(cluster, "GRACE", 1)
+        threading.Thread(target=remove_worker, daemon=True).start()
+        with pytest.raises(SchedulerError, match="lost its last worker"):
+            sweep(long_job, grid(seed=range(3)), "deserted")
+
+
 def test_timed_jobs_stay_on_this_machine(closed_address, experiment, monkeypatch):
     monkeypatch.setenv("MDLIB_SCHEDULER", closed_address)
     (frame,) = sweep(experiment, JOBS[:1], "timed", serial=True)

@@ -3,6 +3,7 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import cpu_count
 from threadpoolctl import threadpool_info
 
 from mdlib.report.lab.sweep import grid, sweep
@@ -50,3 +51,24 @@ def test_a_serial_job_runs_here_on_one_thread():
 def test_a_failing_job_fails_the_sweep():
     with pytest.raises(ZeroDivisionError):
         sweep(lambda k: {"x": 1 / k}, grid(k=[1, 0]), "failure")
+
+
+def test_brief_jobs_start_no_worker():
+    frames = sweep(lambda k: {"pid": os.getpid()}, grid(k=range(3)), "brief", brief=True)
+    assert set(pd.concat(frames).pid) == {os.getpid()}
+
+
+def test_a_function_of_a_cell_runs_on_several_cores_at_once(tmp_path):
+    cell = """
+import os, time
+def meet(folder, job, jobs):
+    open(f"{folder}/{job}", "w").close()
+    deadline = time.monotonic() + 60
+    while len(os.listdir(folder)) < jobs and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return {"pid": os.getpid()}
+"""
+    exec(cell, names := {"__name__": "__main__"})
+    cores = min(cpu_count(), 4)
+    jobs = grid(folder=[str(tmp_path)], job=range(cores), jobs=[cores])
+    assert pd.concat(sweep(names["meet"], jobs, "cell")).pid.nunique() == cores
