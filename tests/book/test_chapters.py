@@ -72,8 +72,13 @@ def test_one_cell_gives_each_parameter_its_range_and_published_value(path, monke
 
 @each_chapter
 def test_each_claim_is_checked_once_and_ends_a_sentence(path):
-    found = [call for cell in code_cells(path) for call in calls(cell, "claim")]
-    claimed = [keyword.arg for call in found for keyword in call.keywords]
+    claimed = []
+    for cell in code_cells(path):
+        keys = [keyword.arg for call in calls(cell, "claim") for keyword in call.keywords]
+        if None in keys:  # claim(**conditions), of a dict that the same cell builds
+            keys += [keyword.arg for call in calls(cell, "dict") for keyword in call.keywords]
+            keys = [key for key in keys if key and key.startswith("holds_")]
+        claimed += keys
     text = "\n".join(cell.source for cell in notebook.read(path).cells)
     assert sorted(claimed) == sorted(set(re.findall(r"\{glue:text\}`(holds_\w+)`", text)))
     assert not re.findall(r".*\s\{glue:text\}`holds_\w+`", text)

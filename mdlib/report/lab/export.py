@@ -56,7 +56,7 @@ def _points(axes: Axes) -> Iterator[tuple[Any, np.ndarray]]:
         if isinstance(each, PathCollection):
             yield each.get_label(), in_data(each.get_offsets(), each.get_offset_transform())
         elif isinstance(each, QuadMesh) or each in axes.images:
-            values = np.atleast_2d(np.ma.asarray(each.get_array(), float).filled(np.nan))
+            values: Any = np.atleast_2d(np.ma.asarray(each.get_array(), float).filled(np.nan))
             row, column = np.indices(values.shape)[:2]
             yield each.get_label(), np.column_stack([column.ravel(), row.ravel(), values.ravel()])
         else:
