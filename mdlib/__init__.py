@@ -7,9 +7,17 @@ from mdlib.data.aloi import load_aloi
 from mdlib.data.clinc150 import load_clinc150
 from mdlib.data.files import read_data
 from mdlib.data.wordnet import load_wordnet
+from mdlib.setups import Potential
 
 __version__ = "0.1.0"
-__all__ = ["MirrorDescentClassifier", "load_aloi", "load_clinc150", "load_wordnet", "read_data"]
+__all__ = [
+    "MirrorDescentClassifier",
+    "Potential",
+    "load_aloi",
+    "load_clinc150",
+    "load_wordnet",
+    "read_data",
+]
 
 if _find_spec("pandas") is None:  # as in the small install, core/
 

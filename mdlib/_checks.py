@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
+from mdlib.loss import LOSSES
+from mdlib.setups import DOMAINS, POTENTIALS, Potential
+
 # For each option: the words that it accepts, and the kind of positive number, if any.
 OPTIONS: dict[str, tuple[tuple[Any, ...], type | None]] = {
-    "potential": (("auto", "euclidean", "l1l2", "adaptive"), None),
-    "domain": (("product", "l1l2", None), None),
+    "domain": (DOMAINS, None),
     "radius": ((), numbers.Real),
     "margin": (("auto",), numbers.Real),
     "step": (("auto", "theory"), numbers.Real),
@@ -24,12 +27,22 @@ OPTIONS: dict[str, tuple[tuple[Any, ...], type | None]] = {
     "epochs": (("auto",), numbers.Integral),
     "rivals": (("auto", None), numbers.Integral),
 }
-#: The options that `partial_fit` cannot change once a run has begun.
-FIXED_IN_A_RUN = ("potential", "domain", "radius", "margin", "average", "fit_intercept")
 
 
 def check_options(options: Mapping[str, Any]) -> None:
     """Raise ValueError if an option of the estimator, or a combination, is not valid."""
+    for name, names, own, what in [
+        ("loss", [*LOSSES], callable(options["loss"]), "a function"),
+        (
+            "potential",
+            ["auto", *POTENTIALS, "adaptive"],
+            isinstance(options["potential"], Potential),
+            "a Potential",
+        ),
+    ]:
+        if not own and not (isinstance(options[name], str) and options[name] in names):
+            allowed = [*map(repr, names), what]
+            raise ValueError(f"{name} must be {' or '.join(allowed)}, not {options[name]!r}")
     for name, (words, kind) in OPTIONS.items():
         value = options[name]
         if isinstance(value, str | None) and value in words:
@@ -108,26 +121,24 @@ def canonical(X: Any) -> Any:
     return X
 
 
-def check_memory(k: int, d: int, bytes_per_weight: int) -> None:
-    """Raise MemoryError if a model of `k` classes and `d` features cannot be trained here."""
+def check_memory(k: int, d: int, bytes_per_weight: float, advice: str = "") -> None:
+    """Raise MemoryError if the weights of `k` classes and `d` features do not fit here."""
     needed, installed = k * (d + 1) * bytes_per_weight, _memory()
     if needed > installed or d >= 2**31 - 1:
         raise MemoryError(
             f"{k:,} classes × {d:,} features need {needed / 1e9:,.1f} GB, and this machine has "
-            f"{installed / 1e9:,.1f} GB. Drop or hash features, or pass float32 data."
+            f"{installed / 1e9:,.1f} GB. "
+            + (advice or "Drop or hash features, or pass float32 data.")
         )
 
 
 def _memory() -> float:
-    try:
-        limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    except (AttributeError, ValueError, OSError):  # Windows
-        import psutil
-
-        limit = psutil.virtual_memory().total
+    limit = psutil.virtual_memory().total
     container = Path("/sys/fs/cgroup/memory.max")
     if os.access(container, os.R_OK) and (text := container.read_text().strip()).isdigit():
         limit = min(limit, int(text))
+    if hasattr(psutil, "RLIMIT_AS") and (cap := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        limit = min(limit, cap)
     return limit
 
 

@@ -16,7 +16,7 @@ def _require_bounded(setup: Setup) -> None:
 def general_bound(setup: Setup, n: float, rho: float = 1.0, x_norm: float = 1.0) -> float:
     """Return the general theorem's bound at its best step. It holds at `sharp_step` too.
 
-    The Euclidean potential is analysed in the Frobenius norm and the other in the l1/l2 norm.
+    The l1/l2 potential is analysed in the l1/l2 norm, and any other in the Frobenius norm.
 
     Parameters
     ----------
@@ -35,7 +35,7 @@ def general_bound(setup: Setup, n: float, rho: float = 1.0, x_norm: float = 1.0)
         ``sqrt(2 / sigma) * Omega * G / sqrt(n)``.
     """
     _require_bounded(setup)
-    norm, G2 = ("frobenius", 2) if setup.potential == "euclidean" else ("l1l2", 1)
+    norm, G2 = ("l1l2", 1) if setup.potential == "l1l2" else ("frobenius", 2)
     return math.sqrt(2 * setup.omega2 * G2 / (setup.sigma(norm) * n)) * x_norm / rho
 
 
@@ -49,13 +49,15 @@ def poster_bound(setup: Setup, n: float, rho: float = 1.0, x_norm: float = 1.0) 
     _require_bounded(setup)
     if setup.potential == "euclidean":
         return general_bound(setup, n, rho, x_norm)
+    if setup.potential != "l1l2":
+        raise ValueError("the poster has no rate for this potential: use general_bound")
     factor = 2.36 if setup.domain == "l1l2" else 1.84 * setup.k
     return factor * math.log(setup.k) * setup.radius * x_norm / (rho * math.sqrt(n))
 
 
 def _two_row_curvature(setup: Setup) -> float:
     """Return K such that a step costs at most ``K (alpha |x| / rho)^2`` in the analysis."""
-    shared_radius = 2 ** (setup.p - 2) if setup.domain == "l1l2" else 1
+    shared_radius = 2 ** (setup.p - 2) if setup.potential == setup.domain == "l1l2" else 1
     return shared_radius / setup.sigma("frobenius")
 
 

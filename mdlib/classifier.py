@@ -1,7 +1,7 @@
 """The scikit-learn estimator."""
 
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -13,9 +13,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mdlib import _checks as checks
-from mdlib._solvers import training
+from mdlib._solvers import scoring
 from mdlib._solvers.auto import Rules
-from mdlib._solvers.threads import for_blocks, single_threaded_blas
+from mdlib._solvers.interface import Options, Task
+from mdlib._solvers.threads import single_threaded_blas
+from mdlib._solvers.training import Run
+from mdlib.loss import Loss
+from mdlib.setups import Potential
 
 FLOATS = [np.float64, np.float32]
 
@@ -28,29 +32,35 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    potential : {"auto", "euclidean", "l1l2", "adaptive"}
+    potential : {"auto", "euclidean", "l1l2", "adaptive"} or Potential
         ``"adaptive"`` is diagonal AdaGrad, and needs ``domain=None``. ``"auto"`` is Euclidean
         if a domain, a margin or a step is given. Otherwise `fit` whitens dense data by its
-        covariance within classes, and a run that `partial_fit` begins is adaptive.
+        covariance within classes and keeps sparse weights for wide sparse data, and a run that
+        `partial_fit` begins is adaptive.
+    loss : {"hinge", "softmax"} or callable
+        ``"softmax"`` is ``log sum_j exp(s_j / margin) - s_y / margin`` for the scores s. Your own
+        is a function ``loss(scores, y, margin)`` that returns its value and its derivative in
+        each score, of shape (k,). It is compiled with numba.
     domain : {"product", "l1l2", None}
         Bound the norm of each class's weights, the sum of those norms, or nothing.
     radius : float
         That bound, R.
     margin : float or "auto"
-        The margin of the hinge. ``"auto"`` is 1, on rows scaled to unit norm unless a domain or
+        The margin of the loss. ``"auto"`` is 1, on rows scaled to unit norm unless a domain or
         a step is given.
     step : float, "theory" or "auto"
-        The constant step size. ``"theory"`` is the sharp step for this data and for
+        The constant step size. ``"theory"`` is the hinge's sharp step for this data and for
         ``epochs × rows`` steps, and needs a domain. ``"auto"`` is the same on a domain, and
         without one follows from the distance between the classes.
     average : {"weighted", "uniform", None}
         Return the mean of iterates 0 to n - 1, with weight t or equal weights, or iterate n.
     epochs : int or "auto"
-        The number of passes. ``"auto"`` is from 20, for large data, to 100.
+        The number of passes. ``"auto"`` is from 20, for large data, to 100; with the default's
+        sparse weights, from 3 to 20.
     rivals : int, "auto" or None
-        On whitened data, score only this many cached rival classes in a step. ``"auto"`` does
-        so from 128 classes on, and None never does. Rows far ahead of their cached rivals also
-        sit out some passes. Every other setup scores all classes, for every row.
+        Score only this many cached rival classes in a step of the default. ``"auto"`` does so on
+        wide sparse data, and on whitened data from 12 classes on; None never does. Rows far ahead
+        of their rivals also sit out some passes. Every other setup scores all classes.
     shuffle : bool
         Whether each pass of `fit` takes a new random order.
     fit_intercept : bool
@@ -65,7 +75,10 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     coef_ : ndarray of shape (k, d)
-        One row for each class, also when there are two. It has the precision of X.
+        One row for each class, also when there are two. It has the precision of X. A model with
+        sparse weights makes it when it is first read, or raises MemoryError.
+    sparse_coef_ : CSR matrix of shape (k, d)
+        A copy of the same weights, without their zeros.
     intercept_ : ndarray of shape (k,)
     classes_ : ndarray of shape (k,)
     step_ : float
@@ -76,7 +89,8 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         sat out; and ``seconds``.
     risk_lower_bound_ : float or None
         After `fit` on a domain, a lower bound on the least weighted mean training loss of any
-        model in that domain. None without a domain, and after `partial_fit`.
+        model in that domain. None without a domain, for a loss of your own, and after
+        `partial_fit`.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (d,)
         Only if X had column names.
@@ -90,12 +104,14 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
     """
 
     _rules = Rules()
-    _run: training.Run
+    _run: dict[str, Any]
+    loss: str | Loss = "hinge"  # for models that were pickled before it was an argument
 
     def __init__(
         self,
-        potential: str = "auto",
+        potential: str | Potential = "auto",
         *,
+        loss: str | Loss = "hinge",
         domain: str | None = None,
         radius: float = 1.0,
         margin: float | str = "auto",
@@ -110,6 +126,7 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         verbose: int = 0,
     ) -> None:
         self.potential = potential
+        self.loss = loss
         self.domain = domain
         self.radius = radius
         self.margin = margin
@@ -146,7 +163,8 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Make one pass over the rows in their order, continuing the run and its average.
 
-        The first chunk settles the "auto" values and the theory's step.
+        The first chunk settles the "auto" values and the theory's step. Rows that seem to be
+        sorted by label bring a warning.
 
         Parameters
         ----------
@@ -160,7 +178,7 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         -------
         self
         """
-        first = not hasattr(self, "coef_")
+        first = not self.__sklearn_is_fitted__()
         with self._all_or_nothing():
             X, y, weights = self._training_data(X, y, sample_weight, first)
             if self.class_weight == "balanced":
@@ -173,7 +191,6 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
             else:
                 if classes is not None and not np.array_equal(classes, self.classes_):
                     raise ValueError(f"classes differs from this run's classes, {self.classes_}")
-                self._run = training.resume(self._run, self.get_params())
             self._train(X, y, weights, first, whole=False)
         return self
 
@@ -190,8 +207,7 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
             For two classes, shape (m,): the second's score minus the first's.
         """
         X = self._data_to_score(X)
-        result = np.empty((X.shape[0], len(self.classes_)), np.result_type(X.dtype, self.coef_))
-        self._score(X, result.__setitem__)
+        result = scoring.scores(X, self._by_feature(), self.intercept_)
         return result[:, 1] - result[:, 0] if len(self.classes_) == 2 else result
 
     def predict(self, X: Any) -> NDArray:
@@ -224,15 +240,27 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         if not isinstance(k, numbers.Integral) or k < 1:
             raise ValueError(f"k must be a positive integer, not {k!r}")
         X = self._data_to_score(X)
-        top = np.empty((X.shape[0], min(k, len(self.classes_))), np.intp)
+        count = min(k, len(self.classes_))
+        return self.classes_[scoring.top(X, self._by_feature(), self.intercept_, count)]
 
-        def keep_best(block: slice, scores: NDArray) -> None:
-            for place in range(top.shape[1]):
-                top[block, place] = best = scores.argmax(axis=1)
-                scores[np.arange(len(best)), best] = -np.inf
+    @property
+    def sparse_coef_(self) -> Any:
+        """A copy of the weights, as a CSR matrix of shape (k, d)."""
+        check_is_fitted(self)
+        return sp.csr_array(self._by_feature().T)
 
-        self._score(X, keep_best)
-        return self.classes_[top]
+    def __getattr__(self, name: str) -> Any:
+        if name == "coef_" and (w := vars(self).get("_sparse")) is not None:
+            advice = "coef_ is dense: use sparse_coef_, which holds the same weights."
+            checks.check_memory(w.shape[1], w.shape[0], w.dtype.itemsize, advice)
+            self.coef_ = w.toarray().T
+        return object.__getattribute__(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if state.get("_sparse") is not None and "coef_" in state:
+            state["_sparse"] = sp.csr_array(np.asarray(state.pop("coef_")).T)
+        return state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -240,7 +268,7 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
+        return "coef_" in vars(self) or "_sparse" in vars(self)
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -257,51 +285,50 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         checks.check_options(self.get_params())
         if hasattr(y, "isna") and np.any(y.isna()):  # scikit-learn trips over pandas' NA
             raise ValueError("y has missing labels (NaN, None or NA)")
-        dtype = FLOATS if first else self.coef_.dtype
+        dtype = FLOATS if first else self._by_feature().dtype
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=dtype, order="C", reset=first)
         checks.check_labels(y)
         return checks.canonical(X), y, checks.check_weights(sample_weight, len(y))
 
     def _train(self, X: Any, y: NDArray, weights: NDArray, first: bool, whole: bool) -> None:
-        options = self.get_params() | {"rules": self._rules}
+        options = Options._make(getattr(self, name) for name in (*Options._fields[:-1], "_rules"))
         kept = np.flatnonzero(weights)
         labels = np.zeros(len(y), np.int64)
         labels[kept] = checks.class_indices(y[kept], self.classes_)
         weights *= checks.class_factors(self.class_weight, self.classes_, labels, kept)[labels]
-        kept = np.flatnonzero(weights)
-        if not len(kept):
-            if first:
-                raise ValueError("every sample weight or class weight is zero")
-            return
-        if first:
-            self._run = training.begin(options, X, labels, kept, len(self.classes_), whole)
-            self.history_: list[dict[str, float]] = []
         rng = check_random_state(self.random_state) if whole and self.shuffle else None
-        history = training.train(self._run, options, (X, labels, weights), kept, rng, whole)
-        self.risk_lower_bound_ = training.take_certificate(self._run)
-        with np.errstate(all="ignore"):
-            self.coef_, self.intercept_ = training.model(self._run)
-        if not np.isfinite([self.coef_.min(), self.coef_.max(), *self.intercept_]).all():
-            raise ValueError("the weights overflowed: lower the step or scale X down")
-        self.step_ = self._run["step"]
+        task = Task(X, labels, weights, np.flatnonzero(weights), whole, rng)
+        if first:
+            if not len(task.kept):
+                raise ValueError("every sample weight or class weight is zero")
+            run, task = Run.begin(options, task, len(self.classes_))
+            self.history_: list[dict[str, float]] = []
+        else:
+            run, task = Run.resume(self._run, options, task)
+            if not len(task.kept):
+                return
+        history = run.train(options, task)
+        self.risk_lower_bound_ = run.solver.certificate(run.plan, options)
+        w, intercept = run.model()
+        self._keep(w.astype(X.dtype, copy=False))
+        self.intercept_ = intercept.astype(X.dtype, copy=False)
+        self.step_, self._run = run.plan.step, run.store()
         for entry in history:
             self.history_.append({"epoch": len(self.history_) + 1, **entry})
+
+    def _keep(self, w: Any) -> None:
+        """Store weights of shape (d, k): sparse ones without `coef_`, until someone asks for it."""
+        self.__dict__.pop("coef_", None)
+        self._sparse = w if sp.issparse(w) else None
+        if self._sparse is None:
+            self.coef_ = w.T
+
+    def _by_feature(self) -> Any:
+        # Once `coef_` exists it is the model, since its owner may have changed it.
+        return np.asarray(self.coef_).T if "coef_" in vars(self) else self._sparse
 
     def _data_to_score(self, X: Any) -> Any:
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", dtype=FLOATS, reset=False)
         checks.check_indices(X)
         return X
-
-    def _score(self, X: Any, use: Callable[[slice, NDArray], None]) -> None:
-        # Converted once: a product of mixed types or orders would copy the weights in each block.
-        weights = np.ascontiguousarray(self.coef_.T, np.result_type(X.dtype, self.coef_))
-
-        def work(block: slice) -> None:
-            scores = X[block] @ weights
-            scores += self.intercept_
-            use(block, scores)
-
-        # A block of X is itself copied if it is sparse, or of a lower precision than the weights.
-        copied = X.size // X.shape[0] if sp.issparse(X) or X.dtype != weights.dtype else 0
-        for_blocks(work, X.shape[0], max(len(self.classes_), copied))

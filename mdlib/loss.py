@@ -1,9 +1,12 @@
-"""The Crammer-Singer hinge loss and its subgradient."""
+"""The Crammer-Singer hinge loss and its subgradient, and losses as functions of the scores."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+Loss = Callable[[NDArray, int, float], tuple[float, NDArray]]
 
 # Examples are scored in blocks of about this many scores, so no m × k array is ever formed.
 BLOCK_SCORES = 2**19
@@ -66,3 +69,26 @@ def subgradient(w: NDArray, x: NDArray, y: int, rho: float = 1.0) -> NDArray:
     if scores[y] - scores[rival] < rho:
         g[y], g[rival] = -x / rho, x / rho
     return g
+
+
+def _hinge_of_scores(scores: NDArray, y: int, rho: float) -> tuple[float, NDArray]:
+    others, slopes = scores.copy(), np.zeros(len(scores))
+    others[y] = -np.inf
+    rival = np.argmax(others)
+    if scores[y] - scores[rival] < rho:
+        slopes[y], slopes[rival] = -1 / rho, 1 / rho
+    return max(0.0, 1 - (scores[y] - scores[rival]) / rho), slopes
+
+
+def _softmax_of_scores(scores: NDArray, y: int, rho: float) -> tuple[float, NDArray]:
+    top = scores.max()  # taken out, so that no exponential overflows
+    shares = np.exp((scores - top) / rho)
+    total = shares.sum()
+    slopes = shares / (total * rho)
+    slopes[y] -= 1 / rho
+    return np.log(total) + (top - scores[y]) / rho, slopes
+
+
+#: The losses that have a name. Each takes one example's scores, of shape (k,), its class index and
+#: the margin. It returns the loss, and the derivative in each score, of shape (k,).
+LOSSES: dict[str, Loss] = {"hinge": _hinge_of_scores, "softmax": _softmax_of_scores}

@@ -53,8 +53,8 @@ def fitted(model, *data):
 
 def test_the_cases_reach_three_paths(case):
     model, X, y = case
-    expected = "l1l2" if model.domain else "whitened" if X.shape[1] < 100 else "euclidean"
-    assert model.fit(X, y)._run["potential"] == expected
+    expected = "exact" if model.domain else "whitened" if X.shape[1] < 100 else "sparse"
+    assert model.fit(X, y)._run["solver"] == expected
 
 
 LONG_FIT = """

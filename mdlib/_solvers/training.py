@@ -1,254 +1,188 @@
-"""A training run: settle the "auto" values, make passes with one of the kernels, read the model.
-
-A run is a dict of plain values and arrays, so a pickled estimator depends on no private class.
-"""
+"""A training run: choose its solver once, make passes, and store it as plain values and arrays."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from mdlib import _checks as checks
-from mdlib import bounds
-from mdlib._solvers import auto as defaults
-from mdlib._solvers.compiled import compiled
-from mdlib._solvers.exact import kernel
-from mdlib._solvers.exact import solver as exact
-from mdlib._solvers.whitened import kernel as rivals
-from mdlib._solvers.whitened import shuffling, whitening
-from mdlib._solvers.whitened.shortlists import Shortlists
-from mdlib.setups import Setup
+from mdlib._checks import check_memory
+from mdlib._solvers import auto, columns, plugins, table
+from mdlib._solvers.exact.solver import Exact
+from mdlib._solvers.interface import ERRORS, LOSS, WEIGHT, Options, Plan, Solver, Task
+from mdlib._solvers.sparse.solver import Sparse
+from mdlib._solvers.whitened.solver import Whitened
 
-Run = dict[str, Any]
-FORMAT_VERSION = 1
-#: Takes an epoch's number and the mean loss of the one before, and yields counts of steps.
-Pass = Callable[[int, float], Iterator[int]]
-Rng = np.random.RandomState | None
+FORMAT_VERSION = 2
+SOLVERS: dict[str, type[Solver]] = {"exact": Exact, "whitened": Whitened, "sparse": Sparse}
+#: The options that `partial_fit` cannot change once a run has begun.
+FIXED = ("loss", "potential", "domain", "radius", "margin", "average", "fit_intercept")
 
 
-def begin(
-    options: Mapping[str, Any], X: Any, labels: NDArray, kept: NDArray, k: int, whole: bool
-) -> Run:
-    """Return a run at w = 0. `whole` says that X is all of the data, and not a first chunk."""
-    d, potential = X.shape[1], options["potential"]
-    free = options["step"] == "auto" and options["domain"] is None
-    unit_rows = free and options["margin"] == "auto"
-    density = defaults.density(X, whitening.spaced(kept, defaults.QUERIES))
-    if potential == "auto":
-        potential = "euclidean"
-        if unit_rows and not whole:  # the length of a stream is unknown, and AdaGrad needs none
-            potential = "adaptive"
-        elif unit_rows and defaults.whitens(d, density):
-            potential = "whitened"
-    run: Run = {
-        "format": FORMAT_VERSION,
-        "options": {name: options[name] for name in checks.FIXED_IN_A_RUN},
-        "k": k,
-        "potential": potential,
-        "unit_rows": unit_rows,
-        "margin": 1.0 if options["margin"] == "auto" else float(options["margin"]),
-        "epochs": defaults.epochs(len(kept)) if options["epochs"] == "auto" else options["epochs"],
-        "non_zeros": density * d,
-        "constant": float(options["fit_intercept"]),
-        "step": None,
-    }
-    average, adaptive = options["average"] is not None, potential == "adaptive"
-    certify = whole and options["domain"] is not None
-    checks.check_memory(k, d, 2 * X.dtype.itemsize + 8 * (average + adaptive + certify))
-    if potential == "whitened":
-        run["centre"], run["P"] = whitening.estimate(X, labels, kept, k, options["fit_intercept"])
-        run["constant"] *= whitening.CONSTANT
-        W, U = np.zeros((k, d + 1), X.dtype), np.zeros((k * average, d + 1))
-        run["state"] = {"W": W, "U": U, "totals": np.zeros(8)}
-        return run
-    if free:
-        run["constant"] *= whitening.CONSTANT * _typical(np.sqrt(_squared_norms(X)[kept]))
-    state = exact.start(k, d, X.dtype, average=average, adaptive=adaptive, certify=certify)
-    run["state"] = state._asdict()
-    return run
+@dataclass
+class Run:
+    """All that a later call of `partial_fit` needs."""
+
+    fixed: dict[str, Any]
+    plan: Plan
+    columns: columns.Columns
+    solver: Solver
+    #: Of the rows that came in their given order: each class's count, then the number of changes
+    #: of label, then the last label.
+    seen: NDArray
+    #: X, labels and weights of a default stream that is still too short to settle its values.
+    early: tuple[Any, ...] = ()
+
+    @classmethod
+    def begin(cls, options: Options, task: Task, k: int) -> tuple[Self, Task]:
+        """Return a new run for `k` classes, and the task as its solver is to see it."""
+        d, m, potential = task.X.shape[1], len(task.kept), options.potential
+        check_memory(k, d, 32 / k)  # what even sparse weights need for each feature
+        unit_rows = options.step == options.margin == "auto" and options.domain is None
+        density = auto.density(task.X, auto.spaced(task.kept, auto.QUERIES))
+        name, change, given = "exact", columns.unchanged(), task
+        if potential == "auto":
+            # The length of a stream is unknown, and AdaGrad needs none.
+            potential = "adaptive" if unit_rows and not task.whole else "euclidean"
+            if unit_rows:
+                name, change, task = _choose(options, task, k, density)
+        usual = auto.sparse_epochs(m) if name == "sparse" else auto.epochs(m)
+        epochs = usual if options.epochs == "auto" else options.epochs
+        margin = 1.0 if options.margin == "auto" else float(options.margin)
+        constant = float(options.fit_intercept)
+        plan = Plan(k, potential, unit_rows, margin, epochs, density * d, constant, None)
+        early: tuple[Any, ...] = ()
+        if unit_rows and options.potential == "auto" and not task.whole and m < auto.SETTLING_ROWS:
+            early = (
+                sp.csr_array(given.X[task.kept]),
+                task.labels[task.kept],
+                task.weights[task.kept],
+            )
+        fixed = {option: getattr(options, option) for option in FIXED}
+        solver = SOLVERS[name].begin(plan, options, task)
+        return cls(fixed, plan, change, solver, np.zeros(k + 2, np.int64), early), task
+
+    @classmethod
+    def resume(cls, stored: dict[str, Any], options: Options, task: Task) -> tuple[Self, Task]:
+        """Return a copy of a stored run, so that a failure loses nothing, and the task for it."""
+        if stored["format"] > FORMAT_VERSION:
+            raise ValueError("this model was trained by a later release of mdlib: upgrade mdlib")
+        stored = _from_format_1(stored) if stored["format"] == 1 else stored
+        plan = Plan(**stored["plan"])
+        changed = [
+            name for name, value in stored["fixed"].items() if getattr(options, name) != value
+        ]
+        if plan.unit_rows and options.step != "auto":  # a number would not be for X as given
+            changed.append("step")
+        if changed:
+            raise ValueError(f"partial_fit cannot change {', '.join(changed)} in a run: call fit")
+        if stored["early"]:
+            X, labels, weights = stored["early"]
+            X = sp.vstack([X, sp.csr_array(task.X)], format="csr")
+            labels, weights = np.r_[labels, task.labels], np.r_[weights, task.weights]
+            return cls.begin(
+                options, Task(X, labels, weights, np.flatnonzero(weights), False, None), plan.k
+            )
+        state = {name: np.array(array) for name, array in stored["state"].items()}
+        change, solver = columns.Columns(*stored["columns"]), SOLVERS[stored["solver"]](**state)
+        run = cls(stored["fixed"], plan, change, solver, np.array(stored["seen"]))
+        return run, task._replace(X=columns.apply(change, task.X))
+
+    def store(self) -> dict[str, Any]:
+        """Return the run without its classes, so that a pickle depends on no private name."""
+        (name,) = [name for name, kind in SOLVERS.items() if type(self.solver) is kind]
+        parts = {"fixed": self.fixed, "plan": vars(self.plan), "columns": tuple(self.columns)}
+        parts |= {"state": table.trimmed(vars(self.solver)), "seen": self.seen, "early": self.early}
+        return {"format": FORMAT_VERSION, "solver": name, **parts}
+
+    def train(self, options: Options, task: Task) -> list[dict[str, float]]:
+        """Make the passes of `fit`, or the one of `partial_fit`, and return their history."""
+        epochs = self.plan.epochs if task.whole else 1
+        if not isinstance(options.step, str):
+            self.plan.step = float(options.step)
+        if task.rng is None:
+            self._watch_order(task.labels[task.kept])
+        one_pass = self.solver.advance(self.plan, options, task)
+        history, totals, loss = [], self.solver.totals, self.plan.margin  # as at w = 0
+        with tqdm(total=epochs * len(task.kept), unit="step", disable=not options.verbose) as bar:
+            for epoch in range(epochs):
+                began, before = time.perf_counter(), totals.copy()
+                for steps in one_pass(epoch, loss):
+                    bar.update(steps)
+                new = totals - before
+                loss, error = (new[[LOSS, ERRORS]] / new[WEIGHT]).tolist()
+                if options.loss != "hinge" and not np.isfinite(loss):
+                    raise ValueError("the loss failed or overflowed: lower the step, or check it")
+                seconds = time.perf_counter() - began
+                history.append({"loss": loss, "error": error, "seconds": seconds})
+                bar.set_postfix(epoch=epoch + 1, loss=loss, refresh=False)
+        return history
+
+    def model(self) -> tuple[Any, NDArray]:
+        """Return the weights for X as given, an array or CSR of shape (d, k), and k intercepts."""
+        with np.errstate(all="ignore"):
+            w, intercept = columns.undo(self.columns, *self.solver.weights(self.plan))
+        values = w if isinstance(w, np.ndarray) else w.data
+        if not np.isfinite([values.min(initial=0), values.max(initial=0), *intercept]).all():
+            raise ValueError("the weights overflowed: lower the step or scale X down")
+        return w, intercept
+
+    def _watch_order(self, labels: NDArray) -> None:
+        counts, (changes, last) = self.seen[:-2], self.seen[-2:]
+        changes += np.count_nonzero(np.diff(labels, prepend=last if counts.any() else labels[0]))
+        counts += np.bincount(labels, minlength=len(counts))
+        self.seen[-2:] = changes, labels[-1]
+        expected = counts.sum() - (counts.astype(float) ** 2).sum() / counts.sum()
+        if expected >= 20 and changes < expected / 2.5:
+            warnings.warn(
+                "the rows seem to be sorted by label, so the model will favour the last classes "
+                "and forget the first. Shuffle the rows before cutting them into chunks, or call "
+                "fit with shuffle=True",
+                stacklevel=5,
+            )
 
 
-def resume(run: Run, options: Mapping[str, Any]) -> Run:
-    """Return a copy of `run` to continue with these options, so that a failure loses nothing."""
-    if run["format"] > FORMAT_VERSION:
-        raise ValueError("this model was trained by a later release of mdlib: upgrade mdlib")
-    changed = [name for name, value in run["options"].items() if options[name] != value]
-    if run["unit_rows"] and options["step"] != "auto":  # a number would not be for X as given
-        changed.append("step")
-    if changed:
-        raise ValueError(f"partial_fit cannot change {', '.join(changed)} in a run: call fit")
-    return run | {"state": {name: np.array(array) for name, array in run["state"].items()}}
+def _choose(
+    options: Options, task: Task, k: int, density: float
+) -> tuple[str, columns.Columns, Task]:
+    """Return the default's solver, its change of the columns, and the task after that change."""
+    d, listed = task.X.shape[1], plugins.ignores_far_classes(options.loss, k)
+    if options.rivals not in ("auto", None) and not listed:
+        raise ValueError("this loss needs the score of every class: set rivals=None")
+    if task.whole and auto.whitens(d, density):
+        return "whitened", columns.unchanged(), task
+    change = columns.estimate(task.X, task.kept, density * d, options.fit_intercept)
+    if task.whole and change.measured and auto.whitens_table(len(task.kept), d):
+        return "whitened", columns.unchanged(), task
+    task = task._replace(X=columns.apply(change, task.X))
+    if task.whole and listed and options.rivals is not None and density < auto.SPARSE_BELOW:
+        sample = auto.spaced(task.kept, auto.references(40 * density * d))
+        Z = sp.csr_array(task.X[sample], dtype=float)
+        if options.rivals != "auto" or auto.indexes(
+            Z, task.labels[sample], len(task.kept), k, options.rules
+        ):
+            return "sparse", change, task
+    return "exact", change, task
 
 
-def train(
-    run: Run,
-    options: Mapping[str, Any],
-    data: tuple[Any, NDArray, NDArray],
-    kept: NDArray,
-    rng: Rng,
-    whole: bool,
-) -> list[dict[str, float]]:
-    """Advance `run` on the `kept` rows of ``data = X, labels, weights``, and return a history."""
-    epochs = run["epochs"] if whole else 1
-    if not isinstance(options["step"], str):
-        run["step"] = float(options["step"])
-    if run["potential"] == "whitened":
-        one_pass = _whitened_pass(
-            run, options["rivals"] if whole else None, options["rules"], *data, kept, rng
-        )
+def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
+    plan = {name: old[name] for name in Plan.__dataclass_fields__}
+    if whitened := old["potential"] == "whitened":
+        plan["potential"] = "euclidean"
+        added = {"centre": old["centre"], "P": old["P"], "pace": np.ones(old["k"])}
     else:
-        one_pass = _exact_pass(run, *data, kept, rng)
-    history, totals, loss = [], run["state"]["totals"], run["margin"]  # as at w = 0
-    with tqdm(total=epochs * len(kept), unit="step", disable=not options["verbose"]) as bar:
-        for epoch in range(epochs):
-            began, before = time.perf_counter(), totals.copy()
-            for steps in one_pass(epoch, loss):
-                bar.update(steps)
-            new = totals - before
-            loss, error = (new[[kernel.LOSS, kernel.ERRORS]] / new[kernel.WEIGHT]).tolist()
-            history.append({"loss": loss, "error": error, "seconds": time.perf_counter() - began})
-            bar.set_postfix(epoch=epoch + 1, loss=loss, refresh=False)
-    return history
-
-
-def model(run: Run) -> tuple[NDArray, NDArray]:
-    """Return the weights, of shape (k, d), and the intercepts, of shape (k,), for X as given."""
-    if run["potential"] == "whitened":
-        w = _whitened_result(run)
-        coef = w[:, :-1] @ run["P"].T
-        shift = coef.astype(float) @ run["centre"]
-        return coef, (w[:, -1] * run["constant"] - shift).astype(w.dtype)
-    w = exact.result(kernel.State(**run["state"]))
-    return w[:-1].T, w[-1] * run["constant"]
-
-
-def take_certificate(run: Run) -> float | None:
-    """Return the lower bound of a run of whole passes, if it kept one, and free its array."""
-    S, totals = run["state"].get("S", ()), run["state"]["totals"]
-    if not len(S):
-        return None
-    run["state"]["S"] = np.empty((0, run["k"]))
-    bound = bounds.certificate(_setup(run), totals[kernel.ACTIVE], S.T, totals[kernel.WEIGHT])
-    return float(bound)
-
-
-def _setup(run: Run) -> Setup:
-    potential = "l1l2" if run["potential"] == "l1l2" else "euclidean"
-    return Setup(potential, run["options"]["domain"], run["k"], run["options"]["radius"])
-
-
-def _typical(norms: NDArray) -> float:
-    return float(np.median(norms[norms > 0])) if norms.any() else 1.0
-
-
-def _squared_norms(X: Any) -> NDArray:
-    """Return them in float64, summed in column order, so that the format of X does not show."""
-    if sp.issparse(X):
-        return _sum_squares(X.data, X.indptr.astype(np.int64))
-    return _sum_squares(X.reshape(-1), np.arange(len(X) + 1) * X.shape[1])
-
-
-@compiled()
-def _sum_squares(data: NDArray, ends: NDArray) -> NDArray:
-    sums = np.zeros(len(ends) - 1)
-    for i in range(len(sums)):
-        total = 0.0
-        for x in data[ends[i] : ends[i + 1]]:
-            total += np.float64(x) ** 2
-        sums[i] = total
-    return sums
-
-
-def _exact_pass(
-    run: Run, X: Any, labels: NDArray, weights: NDArray, kept: NDArray, rng: Rng
-) -> Pass:
-    setup, stretch = _setup(run), np.ones(len(labels))
-    if run["step"] is None or run["unit_rows"]:
-        norms = np.sqrt(_squared_norms(X) + run["constant"] ** 2)
-        if run["unit_rows"]:
-            stretch = 1 / np.where(norms > 0, norms, 1)
-        if run["step"] is None and setup.domain is not None:
-            longest = float((norms * weights)[kept].max()) or 1.0
-            n = run["epochs"] * len(kept)
-            run["step"] = bounds.sharp_step(setup, n, run["margin"], longest)
-        elif run["step"] is None:
-            typical = _typical((norms * stretch)[kept])
-            sample = whitening.spaced(kept, defaults.references(run["non_zeros"]))
-            Z = sp.csr_array(X[sample], dtype=float)
-            Z.eliminate_zeros()
-            Z.data *= np.repeat(stretch[sample] / typical, np.diff(Z.indptr))
-            step = _free_step(run, defaults.class_gap(Z, labels[sample]), len(kept), typical)
-            run["step"] = float(
-                step / (1 if run["potential"] == "adaptive" else weights[kept].mean())
-            )
-    examples = exact.lay_out(X, labels, weights, stretch, run["constant"])
-    weighted = run["options"]["average"] == "weighted"
-    rule = exact.make_rule(setup, run["step"], run["margin"], weighted, X.dtype)
-    state = kernel.State(**run["state"])
-    return lambda *_: exact.run_pass(
-        examples, kept if rng is None else rng.permutation(kept), rule, state
-    )
-
-
-def _free_step(run: Run, gap: float, m: int, typical: float) -> float:
-    """Carry a step for unit rows and margin 1 over to this margin, row norm and potential."""
-    length = run["margin"] / typical
-    if run["potential"] == "adaptive":
-        return defaults.adaptive_step(gap, run["non_zeros"]) * length
-    step, setup = defaults.step(gap, run["k"], m, run["epochs"]), _setup(run)
-    # Match the potential's curvature at the length that weights reach, about 4 / gap margins.
-    curvature = setup.c * setup.p * (setup.p - 1) * (4 * length / gap) ** (setup.p - 2)
-    return step * length**2 * curvature
-
-
-def _whitened_pass(
-    run: Run,
-    cached: Any,
-    rules: Any,
-    X: Any,
-    labels: NDArray,
-    weights: NDArray,
-    kept: NDArray,
-    rng: Rng,
-) -> Pass:
-    m, k, places = len(kept), run["k"], shuffling.places(len(kept), rng)
-    Z = whitening.transform(X, kept, places, run["centre"], run["P"], run["constant"])
-    stored = np.empty_like(kept)
-    stored[places] = kept
-    labels, weights = labels.astype(np.uint32)[stored], weights[stored]
-    W, U, totals = (run["state"][name] for name in ("W", "U", "totals"))
-    means = whitening.class_directions(Z, labels, weights, k)
-    if run["step"] is None:
-        sample = whitening.spaced(places, defaults.references(Z.shape[1]))
-        gap = defaults.class_gap(Z[sample] / np.float32(whitening.UNIT), labels[sample])
-        run["step"] = defaults.step(gap, k, m, run["epochs"]) / float(weights.mean())
-        W[:] = rules.start * defaults.start(gap) * means
-    if cached == "auto":
-        cached = defaults.RIVALS if k >= defaults.CACHE_FROM_CLASSES else None
-    cache = None if cached is None or cached >= k - 1 else Shortlists(Z, labels, means, cached)
-    lists = np.arange(k, dtype=np.uint32)[None] if cache is None else cache.lists
-    rests = np.zeros(m, np.uint8) if cache is None else cache.rests
-    size = max(1, int(exact.WORK_PER_CALL / ((lists.shape[1] + 4) * (Z.shape[1] + 32))))
-    weighted = run["options"]["average"] == "weighted"
-
-    def one_pass(epoch: int, loss: float) -> Iterator[int]:
-        if cache is not None and epoch:
-            # The steps compete with the current iterate, and the model will be the average.
-            cache.refresh(W + _whitened_result(run), defaults.refreshed_share(epoch))
-        drift = 0.0 if cache is None or not rules.rests else defaults.drift(loss)
-        for part in shuffling.parts(m, size, rng):
-            rivals.run_steps(
-                Z, labels, weights, lists, rests, drift, part, run["step"], weighted, W, U, totals
-            )
-            yield len(part)
-
-    return one_pass
-
-
-def _whitened_result(run: Run) -> NDArray:
-    W, U, totals = (run["state"][name] for name in ("W", "U", "totals"))
-    return (W - U / totals[kernel.CLOCK]).astype(W.dtype) if len(U) else W.copy()
+        added = table.empty(0, old["k"])._asdict()
+        added |= {"links": np.zeros((0, 2), np.int32), "newest": np.zeros(0, np.int32)}
+    return {
+        "solver": "whitened" if whitened else "exact",
+        "fixed": {"loss": "hinge", **old["options"]},
+        "plan": plan,
+        "columns": columns.unchanged(),
+        "state": old["state"] | added,
+        "seen": np.zeros(old["k"] + 2, np.int64),
+        "early": (),
+    }

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mdlib import MirrorDescentClassifier, bounds
 from mdlib._solvers.exact import kernel
-from mdlib._solvers.exact import solver as exact
+from mdlib._solvers import interface
 from mdlib.descent import mirror_descent
 from mdlib.loss import subgradient
 from mdlib.setups import Setup
@@ -154,9 +154,9 @@ def test_a_pass_returns_to_python_often_and_that_changes_nothing(monkeypatch):
 
     def counted(examples, order, rule, state):
         sizes.append(len(order))
-        run_steps(examples, order, rule, state)
+        return run_steps(examples, order, rule, state)
 
-    monkeypatch.setattr(exact, "WORK_PER_CALL", 100 * K * D)
+    monkeypatch.setattr(interface, "WORK_PER_CALL", 100 * K * D)
     monkeypatch.setattr(kernel, "run_steps", counted)
     assert_array_equal(estimator("l1l2", "l1l2").fit(X, y).coef_, whole.coef_)
     assert sum(sizes) == EPOCHS * M

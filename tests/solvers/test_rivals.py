@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from mdlib import MirrorDescentClassifier
 from mdlib._solvers import threads as scoring
 from mdlib._solvers.auto import Rules
-from mdlib._solvers.exact import kernel
+from mdlib._solvers import interface
 from mdlib._solvers.whitened import kernel as rivals
 from mdlib._solvers.whitened import shuffling, whitening
 from mdlib._solvers.whitened.shortlists import Shortlists
@@ -82,19 +82,19 @@ def test_steps_equal_a_plain_loop_on_the_same_lists(listed, drift, weighted, dty
     data = Z, y.astype(np.uint32), weights, lists.astype(np.uint32)
     rests = np.zeros(m, np.uint8)
     for part in np.array_split(order, 12):
-        rivals.run_steps(*data, rests, drift, part, alpha, weighted, W, U, totals)
+        rivals.run_steps(*data, rests, drift, part, alpha, weighted, W, U, totals, 0, np.ones(k))
     assert_array_equal(rests, left)
-    assert totals[kernel.WEIGHT] == pytest.approx(6 * weights.sum())
+    assert totals[interface.WEIGHT] == pytest.approx(6 * weights.sum())
     tolerance = 1e-10 if dtype == np.float64 else 1e-4
     assert_allclose(W, w, atol=tolerance)
-    assert_allclose(W - U / totals[kernel.CLOCK], mean, atol=tolerance)
-    assert totals[kernel.LOSS] == pytest.approx(weights[order] @ losses, rel=tolerance)
+    assert_allclose(W - U / totals[interface.CLOCK], mean, atol=tolerance)
+    assert totals[interface.LOSS] == pytest.approx(weights[order] @ losses, rel=tolerance)
 
 
 def test_a_rest_that_a_byte_cannot_count_is_cut_short():
     Z, y, W = unit_rows(np.eye(2)), np.arange(2, dtype=np.uint32), 1e6 * np.eye(2)
     rests, rest = np.zeros(2, np.uint8), (np.arange(2), 0.1, True, W, 0 * W, np.zeros(8))
-    rivals.run_steps(Z, y, np.ones(2), y[::-1, None].copy(), rests, 0.05, *rest)
+    rivals.run_steps(Z, y, np.ones(2), y[::-1, None].copy(), rests, 0.05, *rest, 0, np.ones(2))
     assert_array_equal(rests, 255)
 
 
@@ -172,8 +172,9 @@ def test_coefficients_reproduce_the_scores_in_whitened_coordinates(intercept):
     X = (X + 3) * np.logspace(-3, 3, 6)
     model = MirrorDescentClassifier(average=None, fit_intercept=intercept, random_state=0)
     run = model.fit(X, y)._run
+    run = run["state"] | run["plan"]
     rows = np.c_[(X - run["centre"]) @ run["P"], np.full(len(X), run["constant"])]
-    assert_allclose(model.decision_function(X), rows @ run["state"]["W"].T, atol=1e-9)
+    assert_allclose(model.decision_function(X), rows @ run["W"].T, atol=1e-9)
     assert model.intercept_.any() == intercept
     kept, places = np.arange(0, 300, 3), np.random.default_rng(0).permutation(100)
     Z = whitening.transform(X, kept, places, run["centre"], run["P"], run["constant"])

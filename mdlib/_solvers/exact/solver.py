@@ -1,57 +1,118 @@
-"""Drive the exact kernel: lay out the data, allocate a run, and read its result."""
+"""Drive the exact kernel: allocate a run, settle its step, and read its result."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from mdlib import bounds
+from mdlib._checks import check_memory
+from mdlib._solvers import auto, interface, plugins, rows, table
 from mdlib._solvers.exact import kernel
-from mdlib._solvers.exact.kernel import Examples, Rule, State
-from mdlib.setups import Setup
-
-# Multiplications between two returns to Python, which is where Ctrl-C is noticed.
-WORK_PER_CALL = 2e8
+from mdlib._solvers.exact.state import OFFSET, SCALE, Rule, State
+from mdlib._solvers.interface import ACTIVE, CLOCK, WEIGHT, Options, Pass, Plan, Task
+from mdlib.setups import Potential, Setup
 
 
-def lay_out(X: Any, labels: NDArray, weights: NDArray, stretch: NDArray, constant: float) -> Any:
-    """Return the `Examples` for a C-ordered array or a canonical CSR matrix, sharing its data."""
-    if sp.issparse(X):
-        arrays = X.data, X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
-    else:
-        arrays = X.reshape(-1), np.empty(0, np.int32), np.empty(0, np.int64)
-    # Read-only views give writable and memory-mapped input one compiled signature.
-    views = [np.ascontiguousarray(a).view() for a in (*arrays, labels, weights, stretch)]
-    for view in views:
-        view.flags.writeable = False
-    return Examples._make([*views, float(constant)])
+@dataclass
+class Exact:
+    """The arrays of `State`, with those of its table."""
 
+    V: NDArray
+    U: NDArray
+    H: NDArray
+    S: NDArray
+    rows: NDArray
+    totals: NDArray
+    blocks: NDArray
+    keys: NDArray
+    ledger: NDArray
+    links: NDArray
+    newest: NDArray
 
-def make_rule(setup: Setup, alpha: float, rho: float, weighted: bool, dtype: Any) -> Rule:
-    """Return the kernel's constants for a setup and a step `alpha` for its potential."""
-    return Rule(
-        alpha=alpha / (setup.c * setup.p),
-        rho=float(rho),
-        power=1 / (setup.p - 1),
-        row_limit=float(setup.radius if setup.domain == "product" else 0),
-        sum_limit=float(setup.radius if setup.domain == "l1l2" else 0),
-        slack=1e-6 if dtype == np.float32 else 1e-13,
-        lazy=setup.potential != "euclidean" or setup.domain is not None,
-        weighted=weighted,
-    )
+    @classmethod
+    def begin(cls, plan: Plan, options: Options, task: Task) -> Self:
+        """Return the state at w = 0."""
+        X, k, d = task.X, plan.k, task.X.shape[1]
+        average = options.average is not None
+        memory = plan.potential == "adaptive" or getattr(plan.potential, "entrywise", False)
+        # The certificate needs a convex loss, which only a named one is known to be.
+        certify = task.whole and options.domain is not None and isinstance(options.loss, str)
+        sparse = auto.stores_sparsely(k, d, plan.non_zeros, options.rules)
+        sparse = sparse and plugins.moves_few_classes(options.loss, k)
+        if not sparse:
+            check_memory(k, d, 2 * X.dtype.itemsize + 8 * (average + memory + certify))
+        if options.step == "auto" and options.domain is None:
+            plan.constant *= auto.CONSTANT * rows.typical(np.sqrt(rows.squared_norms(X)[task.kept]))
+        height, width = (1, 1) if sparse else (d + 1, k)
+        U, H, S = (np.zeros((height * needed, width)) for needed in (average, memory, certify))
+        scalars = np.zeros((5, k))
+        scalars[SCALE] = 1
+        links = np.zeros((int(sparse and _is_lazy(_setup(plan, options))), 2), np.int32)
+        keys = table.empty((d + 1) * sparse, k)
+        V = _aligned_zeros(height, width, X.dtype)
+        return cls(V, U, H, S, scalars, np.zeros(8), *keys, links, np.zeros(k * sparse, np.int32))
 
+    def advance(self, plan: Plan, options: Options, task: Task) -> Pass:
+        """Prepare the rows, and return the function that makes one pass over them."""
+        setup, stretch = _setup(plan, options), np.ones(len(task.labels))
+        if plan.step is None or plan.unit_rows:
+            norms = np.sqrt(rows.squared_norms(task.X) + plan.constant**2)
+            if plan.unit_rows:
+                stretch = 1 / np.where(norms > 0, norms, 1)
+            plan.step = plan.step or _step(plan, options, task, norms, stretch)
+        examples = rows.lay_out(task.X, task.labels, task.weights, stretch, plan.constant)
+        rule = _rule(plan, options, setup, task.X.dtype)
+        work = (plan.k + 64) * (len(examples.data) / len(stretch) + 16) * (8 if rule.loss else 1)
+        work += 16 * task.X.shape[1] * (setup.domain is not None)
+        size = max(1, int(interface.WORK_PER_CALL / work))
 
-def start(k: int, d: int, dtype: Any, *, average: bool, adaptive: bool, certify: bool) -> State:
-    """Return the state at w = 0, for `k` classes and `d` features besides the constant one."""
+        def one_pass(epoch: int, loss: float) -> Iterator[int]:
+            order = task.kept if task.rng is None else task.rng.permutation(task.kept)
+            while len(order):
+                done = kernel.run_steps(examples, order[:size], rule, self._state())
+                if done < min(size, len(order)):
+                    table.grow(self, "V", "U", "H", "S", "keys", "links")
+                order = order[done:]
+                yield done
 
-    def zeros(needed: bool) -> NDArray:
-        return np.zeros((d + 1 if needed else 0, k))
+        return one_pass
 
-    rows = np.zeros((5, k))
-    rows[kernel.SCALE] = 1
-    V = _aligned_zeros(d + 1, k, dtype)
-    return State(V, zeros(average), zeros(adaptive), zeros(certify), rows, np.zeros(8))
+    def weights(self, plan: Plan) -> tuple[Any, NDArray]:
+        """Return the average, or the last iterate if none was kept."""
+        V, U, clock = self.V, self.U, self.totals[CLOCK]
+        scale, past = self.rows[SCALE], self.rows[OFFSET] + self.rows[SCALE] * clock
+        if len(self.blocks):
+            factors = (past / (clock or np.inf), -1 / (clock or np.inf)) if len(U) else (scale, 0.0)
+            w = table.matrix(self._state().table, V, U, *factors)
+            return table.split(w, plan.constant)
+        w = np.zeros_like(V)
+        size = max(1, 2**16 // plan.k)  # blocks, to keep float64 temporaries small
+        for first in range(0, len(V), size):
+            block = slice(first, first + size)
+            if not len(U):
+                w[block] = V[block] * scale
+            elif clock:
+                w[block] = (V[block] * past - U[block]) / clock
+        return w[:-1], w[-1] * plan.constant
+
+    def certificate(self, plan: Plan, options: Options) -> float | None:
+        """Return the lower bound of a run of whole passes, if it kept one, and free its sums."""
+        S, self.S = self.S, self.S[:0].copy()
+        if not len(S):
+            return None
+        if len(self.blocks):  # only the norm of each class's sum matters
+            sums = table.matrix(self._state().table, S, self.S, np.ones(plan.k), 0.0)
+            S = np.sqrt(np.bincount(sums.indices, sums.data**2, plan.k))[None]
+        u, n = self.totals[ACTIVE], self.totals[WEIGHT]
+        return float(bounds.certificate(_setup(plan, options), u, S.T, n))
+
+    def _state(self) -> State:
+        keys = table.Table(self.blocks, self.keys, self.ledger)
+        arrays = self.V, self.U, self.H, self.S, self.rows, self.totals
+        return State(*arrays, keys, self.links, self.newest)
 
 
 def _aligned_zeros(width: int, k: int, dtype: Any) -> NDArray:
@@ -61,28 +122,57 @@ def _aligned_zeros(width: int, k: int, dtype: Any) -> NDArray:
     return spare[first : first + width * k].reshape(width, k)
 
 
-def run_pass(examples: Examples, order: NDArray, rule: Rule, state: State) -> Iterator[int]:
-    """Step through the rows in `order`, yielding now and then the number of steps just taken."""
-    width, k = state.V.shape
-    per_row = len(examples.data) / len(examples.labels)
-    work = (k + 64) * (per_row + 16) + (16 * width if rule.row_limit or rule.sum_limit else 0)
-    size = max(1, int(WORK_PER_CALL / work))
-    for first in range(0, len(order), size):
-        part = order[first : first + size]
-        kernel.run_steps(examples, part, rule, state)
-        yield len(part)
+def _setup(plan: Plan, options: Options) -> Setup:
+    # AdaGrad is a Euclidean step that the kernel divides by the root of H.
+    potential = "euclidean" if plan.potential == "adaptive" else plan.potential
+    return Setup(potential, options.domain, plan.k, options.radius)
 
 
-def result(state: State) -> NDArray:
-    """Return the average, or the last iterate if none was kept, with shape (d + 1, k)."""
-    V, U, _, _, rows, totals = state
-    clock, w = totals[kernel.CLOCK], np.zeros_like(V)
-    past = rows[kernel.OFFSET] + rows[kernel.SCALE] * clock
-    size = max(1, 2**16 // V.shape[1])  # blocks, to keep float64 temporaries small
-    for first in range(0, len(V), size):
-        block = slice(first, first + size)
-        if not len(U):
-            w[block] = V[block] * rows[kernel.SCALE]
-        elif clock:
-            w[block] = (V[block] * past - U[block]) / clock
-    return w
+def _is_lazy(setup: Setup) -> bool:
+    if isinstance(setup.potential, Potential):
+        return not setup.potential.entrywise
+    return setup.p != 2 or setup.domain is not None
+
+
+def _rule(plan: Plan, options: Options, setup: Setup, dtype: Any) -> Rule:
+    alpha, own = float(plan.step or 0), setup.potential
+    if isinstance(own, Potential):
+        power, inverse = 0.0, plugins.number_address(own.inverse)
+        cap = float(own.slope(setup.radius)) if setup.domain else 0.0
+    else:
+        alpha, power, inverse = alpha / (setup.c * setup.p), 1 / (setup.p - 1), 0
+        cap = float(setup.radius) ** (1 / power)
+    return Rule(
+        alpha=alpha,
+        rho=plan.margin,
+        power=power,
+        row_limit=float(setup.radius if setup.domain == "product" else 0),
+        sum_limit=float(setup.radius if setup.domain == "l1l2" else 0),
+        cap=cap,
+        slack=1e-6 if dtype == np.float32 else 1e-13,
+        lazy=_is_lazy(setup),
+        weighted=options.average == "weighted",
+        loss=plugins.loss_address(options.loss, plan.k),
+        inverse=inverse,
+        entrywise=bool(getattr(own, "entrywise", False)),
+    )
+
+
+def _step(plan: Plan, options: Options, task: Task, norms: NDArray, stretch: NDArray) -> float:
+    """Return the theory's step on a domain, and else the default's, carried over to this setup."""
+    kept, setup = task.kept, _setup(plan, options)
+    if setup.domain is not None:
+        longest = float((norms * task.weights)[kept].max()) or 1.0
+        return bounds.sharp_step(setup, plan.epochs * len(kept), plan.margin, longest)
+    typical = rows.typical((norms * stretch)[kept])
+    sample = auto.spaced(kept, auto.references(plan.non_zeros))
+    gap, length = rows.gap(task.X, task.labels, sample, stretch / typical), plan.margin / typical
+    if plan.potential == "adaptive":
+        return auto.adaptive_step(gap, plan.non_zeros) * length
+    # Match the potential's curvature at the length that weights reach, about 4 / gap margins.
+    reach = 4 * length / gap
+    if getattr(plan.potential, "entrywise", False):
+        reach /= np.sqrt(max(plan.non_zeros, 1))
+    step = auto.step(gap, plan.k, len(kept), plan.epochs)
+    step = min(step, plugins.longest_step(options.loss, plan.k))
+    return float(step * length**2 * setup._curvature(reach) / task.weights[kept].mean())

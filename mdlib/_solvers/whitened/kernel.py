@@ -1,14 +1,14 @@
 """The default's kernel: Euclidean steps on dense unit rows, against a short list of rivals.
 
 W has one row for each class, so a score is one short run of vector instructions. The weighted
-sum of the iterates is ``clock * W - U``, as in `mdlib._solvers.exact.kernel`.
+sum of the iterates is ``clock * W - U``, as in the exact solver.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlib._solvers.compiled import compiled, larger, prefetch
-from mdlib._solvers.exact.kernel import ACTIVE, CLOCK, ERRORS, LOSS, STEPS, WEIGHT
+from mdlib._solvers.compiled import call_loss, compiled, larger, prefetch
+from mdlib._solvers.interface import ACTIVE, CLOCK, ERRORS, LOSS, STEPS, WEIGHT
 from mdlib._solvers.whitened.whitening import UNIT
 
 # The number of steps by which loading a row runs ahead of using it.
@@ -29,18 +29,22 @@ def run_steps(
     W: NDArray,
     U: NDArray,
     totals: NDArray,
+    loss: int,
+    pace: NDArray,
 ) -> None:
     """Take one step, with margin 1, for each row number in `order`, changing W, U and `totals`.
 
     `lists` has one row of rivals for each example, or a single row that serves all of them.
     An example with `rests` left uses one up, and its step has no loss. Any other earns a rest for
-    each `drift` by which it clears the margin, unless that is 0.
+    each `drift` by which it clears the margin, unless that is 0. `loss` is the address of a
+    compiled loss, or 0 for the hinge. Class i takes steps of ``alpha * pace[i]``.
     """
     width, last = Z.shape[1], lists.shape[1] - 1
     z, unit = np.empty(width, W.dtype), W.dtype.type(1 / UNIT)
     zero, lowest = W.dtype.type(0), W.dtype.type(-1e30)
     scores = np.empty(last + 4, W.dtype)
-    pace = 1 / drift if drift else 0.0
+    slopes = np.empty(last + 2)
+    per_drift = 1 / drift if drift else 0.0
     awake, count = np.empty(len(order), np.uint64), 0
     for at in range(len(order)):
         i = np.uint64(order[at])
@@ -76,8 +80,22 @@ def run_steps(
         best = np.float64(lowest)  # found without a branch, which would be mispredicted
         for place in range(last + 1):
             best = larger(best, np.float64(scores[place]))
-        rests[i] = min(max(own - best - 1, 0) * pace, 255)
-        if own - best < 1:
+        rests[i] = min(max(own - best - 1, 0) * per_drift, 255)
+        if loss:
+            place_of_own = y if len(lists) == 1 else last + 1
+            for place in range(last + 1):
+                slopes[place] = scores[place]
+            slopes[place_of_own] = own
+            size = last + 1 + (len(lists) > 1)
+            totals[LOSS] += weight * call_loss(loss, slopes.ctypes.data, size, place_of_own, 1.0)
+            totals[ERRORS] += weight * (own <= best)
+            clock = clock_after(totals[STEPS] + at + 1, weighted)
+            for place in range(size):
+                if slopes[place] != 0:
+                    moved = y if place > last else lists[row, place]
+                    step = -alpha * weight * slopes[place] * pace[moved]
+                    _add(W, U, moved, z, W.dtype.type(step), clock)
+        elif own - best < 1:
             top = last
             for place in range(last + 1):
                 top = min(top, place if scores[place] == best else last)
@@ -85,22 +103,24 @@ def run_steps(
             totals[LOSS] += weight * (1 - own + best)
             totals[ERRORS] += weight * (own <= best)
             totals[ACTIVE] += weight
-            step = W.dtype.type(alpha * weight)
-            for j in range(width):
-                W[y, j] += step * z[j]
-            for j in range(width):
-                W[rival, j] -= step * z[j]
-            if len(U):
-                past = _clock(totals[STEPS] + at + 1, weighted) * step
-                for j in range(width):
-                    U[y, j] += past * z[j]
-                for j in range(width):
-                    U[rival, j] -= past * z[j]
+            clock = clock_after(totals[STEPS] + at + 1, weighted)
+            _add(W, U, y, z, W.dtype.type(alpha * weight * pace[y]), clock)
+            _add(W, U, rival, z, W.dtype.type(-alpha * weight * pace[rival]), clock)
     totals[STEPS] += len(order)
-    totals[CLOCK] = _clock(totals[STEPS], weighted)
+    totals[CLOCK] = clock_after(totals[STEPS], weighted)
+
+
+@compiled(vector=True, leaf=True)
+def _add(W: NDArray, U: NDArray, i: int, z: NDArray, step: float, clock: float) -> None:
+    for j in range(len(z)):
+        W[i, j] += step * z[j]
+    if len(U):
+        past = clock * step
+        for j in range(len(z)):
+            U[i, j] += past * z[j]
 
 
 @compiled()
-def _clock(steps: float, weighted: bool) -> float:
+def clock_after(steps: float, weighted: bool) -> float:
     """Return the total weight of the iterates from 0 to `steps` - 1."""
     return steps * (steps - 1) / 2 if weighted else steps

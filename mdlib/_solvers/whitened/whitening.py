@@ -10,14 +10,14 @@ import scipy.linalg
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from mdlib._solvers.auto import CONSTANT as CONSTANT
+from mdlib._solvers.auto import spaced
 from mdlib._solvers.compiled import compiled
 from mdlib._solvers.threads import blocks, for_blocks
 
 SAMPLE_ROWS = 16384
 # Added to the covariance, relative to its mean eigenvalue: a floor, and a part for its noise.
 RIDGE, RIDGE_PER_DIMENSION = 2.0, 10.0
-# The constant feature, relative to the typical norm of a row.
-CONSTANT = 0.3
 #: Unit rows are stored as int16 multiples of 1 / UNIT: half the memory, and traffic, of float32.
 UNIT = 32767
 
@@ -25,13 +25,6 @@ UNIT = 32767
 def dense_rows(X: Any, rows: NDArray) -> NDArray:
     """Return a dense copy of the given rows of an array or CSR matrix."""
     return X[rows].toarray() if sp.issparse(X) else X[rows]
-
-
-def spaced(rows: NDArray, count: int) -> NDArray:
-    """Return at most `count` of the `rows`, a sample that is the same in every call."""
-    if len(rows) <= count:
-        return rows
-    return rows[np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))]
 
 
 def class_sums(Z: NDArray, labels: NDArray, k: int) -> NDArray:
@@ -93,6 +86,12 @@ def estimate(
     span = high - low if intercept else np.maximum(high, 0) - np.minimum(low, 0)
     span[span == 0] = np.maximum(np.abs(high), span.max())[span == 0]
     span[span == 0] = 1
+    # An indicator's range is a typical difference, and a measurement's is several. Where there
+    # are many indicators, their noise would drown the measurements.
+    some = dense_rows(X, spaced(sample, 256))
+    indicators = ((some == low) | (some == high)).all(axis=0)
+    if 2 * np.sum(indicators & (low < high)) > np.sum(low < high):
+        span[indicators] *= 3
 
     within = np.zeros((d, d))
     for rows in parts:

@@ -1,0 +1,1 @@
+"""The default for wide sparse data: sparse weights, and rivals from an inverted index."""

@@ -1,0 +1,192 @@
+"""Euclidean steps on sparse unit rows, against a short list of rivals, with sparse weights.
+
+The weighted sum of the iterates is ``clock * V - U``, as in the exact solver.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlib._solvers.compiled import call_loss, compiled, prefetch
+from mdlib._solvers.interface import CLOCK, ERRORS, LOSS, STEPS, WEIGHT
+from mdlib._solvers.rows import Examples
+from mdlib._solvers.table import BUCKET, CLASSES, FIRST, SIZE, Table, find, has_room, home, insert
+
+
+@compiled()
+def add_rows(examples: Examples, order: NDArray, table: Table, V: NDArray) -> int:
+    """Add each weighted row to the weights of its class. Return how many there was room for."""
+    index, value = _buffers(examples, order)
+    for at, i in enumerate(order):
+        count = _gather(examples, i, len(table.blocks) - 1, index, value) - 1  # no intercept
+        if not has_room(table, index, count, 1):
+            return at
+        _add(table, V, V[:0], examples.labels[i], examples.weights[i], 0.0, index, value, count)
+    return len(order)
+
+
+@compiled()
+def run_steps(
+    examples: Examples,
+    order: NDArray,
+    lists: NDArray,
+    lengths: NDArray,
+    slack: float,
+    alpha: NDArray,
+    weighted: bool,
+    loss: int,
+    table: Table,
+    V: NDArray,
+    U: NDArray,
+    totals: NDArray,
+) -> int:
+    """Take one step, with margin 1, for each row in `order`. Return how many there was room for.
+
+    Row i competes with the first ``lengths[i]`` classes of ``lists[i]``. A class leaves the list
+    when it is more than `slack` from being the best rival within the margin, and a row with none
+    left rests. `loss` is the address of a compiled loss, or 0 for the hinge. `alpha` has the step
+    of each class.
+    """
+    index, value = _buffers(examples, order)
+    classes, scores = np.empty(lists.shape[1] + 1, np.int64), np.empty(lists.shape[1] + 1)
+    for at, i in enumerate(order):
+        _look_ahead(examples, table, V, U, lists, lengths, order, at)
+        listed, count = np.int64(lengths[i]), 0
+        if listed:
+            count = _gather(examples, i, len(table.blocks) - 1, index, value)
+            if not has_room(table, index, count, listed + 1 if loss else 2):
+                return at
+        y, weight = examples.labels[i], examples.weights[i]
+        totals[CLOCK] += totals[STEPS] if weighted else 1.0
+        totals[STEPS] += 1
+        totals[WEIGHT] += weight
+        if not listed:
+            continue
+        for place in range(listed):
+            classes[place] = lists[i, place]
+        classes[listed] = y
+        _score(table, V, index, value, count, classes, listed + 1, scores)
+        own, top = scores[listed], 0
+        for place in range(listed):
+            top = place if scores[place] > scores[top] else top
+        totals[ERRORS] += weight * (own <= scores[top])
+        if loss:
+            totals[LOSS] += weight * call_loss(loss, scores.ctypes.data, listed + 1, listed, 1.0)
+            for place in range(listed + 1):
+                if scores[place] != 0:
+                    step = -alpha[classes[place]] * weight * scores[place]
+                    _add(table, V, U, classes[place], step, totals[CLOCK], index, value, count)
+            continue
+        if own - scores[top] < 1:
+            totals[LOSS] += weight * (1 - own + scores[top])
+            _add(table, V, U, y, alpha[y] * weight, totals[CLOCK], index, value, count)
+            rival = classes[top]
+            _add(table, V, U, rival, -alpha[rival] * weight, totals[CLOCK], index, value, count)
+        least, staying = max(own - 1, scores[top]) - slack, 0
+        for place in range(listed):
+            lists[i, staying] = classes[place]
+            staying += scores[place] >= least
+        lengths[i] = staying
+    return len(order)
+
+
+@compiled()
+def _buffers(examples: Examples, order: NDArray) -> tuple[NDArray, NDArray]:
+    longest = 0
+    for i in order:
+        longest = max(longest, examples.indptr[i + 1] - examples.indptr[i])
+    return np.empty(longest + 1, np.uint32), np.empty(longest + 1, np.float32)
+
+
+@compiled(leaf=True, inline=True)
+def _gather(examples: Examples, i: int, d: int, index: NDArray, value: NDArray) -> int:
+    """List the non-zeros of unit row i, and last the constant feature."""
+    count, stretch = 0, examples.stretch[i]
+    for at in range(examples.indptr[i], examples.indptr[i + 1]):
+        index[count], value[count] = examples.indices[at], examples.data[at] * stretch
+        count += examples.data[at] != 0
+    index[count], value[count] = d, examples.constant * stretch
+    return count + 1
+
+
+@compiled(leaf=True, inline=True)
+def _look_ahead(
+    examples: Examples,
+    table: Table,
+    V: NDArray,
+    U: NDArray,
+    lists: NDArray,
+    lengths: NDArray,
+    order: NDArray,
+    at: int,
+) -> None:
+    """Start loading what the next rows need. Each address depends on the load before it."""
+    last, indptr, indices = len(order) - 1, examples.indptr, examples.indices
+    i = order[min(at + 8, last)]
+    prefetch(indptr.ctypes.data + 8 * i)
+    prefetch(lengths.ctypes.data + lengths.itemsize * i)
+    prefetch(examples.weights.ctypes.data + 8 * i)
+    i = order[min(at + 5, last)]
+    if lengths[i]:
+        prefetch(examples.labels.ctypes.data + 8 * i)
+        prefetch(examples.stretch.ctypes.data + 8 * i)
+        prefetch(lists.ctypes.data + lists.strides[0] * i)
+        for entry in (indptr[i], indptr[i + 1] - 1):
+            prefetch(indices.ctypes.data + 4 * entry)
+            prefetch(examples.data.ctypes.data + examples.data.itemsize * entry)
+    i = order[min(at + 2, last)]
+    for entry in range(indptr[i], indptr[i + 1] if lengths[i] else 0):
+        prefetch(table.blocks.ctypes.data + 12 * np.int64(indices[entry]))
+    i, k = order[min(at + 1, last)], table.ledger[CLASSES]
+    for entry in range(indptr[i], indptr[i + 1] if lengths[i] else 0):
+        first, size = table.blocks[indices[entry], FIRST], table.blocks[indices[entry], SIZE]
+        for place in range(lengths[i] + 1 if size > BUCKET else 1):
+            c = lists[i, place - 1] if place else examples.labels[i]
+            byte = 4 * np.int64(first + home(size, k, np.int64(c)))
+            prefetch(table.keys.ctypes.data + byte)
+            prefetch(V.ctypes.data + byte)
+            if size != k:  # a bucket may straddle two cache lines
+                prefetch(table.keys.ctypes.data + byte + 60)
+                prefetch(V.ctypes.data + byte + 40)
+            if not place:
+                prefetch(U.ctypes.data + byte)
+
+
+@compiled(leaf=True, inline=True)
+def _score(
+    table: Table,
+    V: NDArray,
+    index: NDArray,
+    value: NDArray,
+    count: int,
+    classes: NDArray,
+    listed: int,
+    scores: NDArray,
+) -> None:
+    k = table.ledger[CLASSES]
+    for place in range(listed):
+        scores[place] = 0
+    for at in range(count):
+        first, size = table.blocks[index[at], FIRST], table.blocks[index[at], SIZE]
+        for place in range(listed):
+            slot = np.uint64(find(table.keys, first, size, k, classes[place]))
+            scores[place] += value[at] * V[slot, 0]
+
+
+@compiled(leaf=True, inline=True)
+def _add(
+    table: Table,
+    V: NDArray,
+    U: NDArray,
+    c: int,
+    step: float,
+    clock: float,
+    index: NDArray,
+    value: NDArray,
+    count: int,
+) -> None:
+    unused = V[:0]
+    for at in range(count):
+        slot = np.uint64(insert(table, index[at], c, V, U, unused, unused))
+        V[slot, 0] += step * value[at]
+        if len(U):
+            U[slot, 0] += clock * step * value[at]

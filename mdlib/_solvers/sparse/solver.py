@@ -1,0 +1,108 @@
+"""Drive the sparse kernel: start at the class means, and refresh the lists of rivals."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from mdlib._solvers import auto, interface, plugins, rows, table
+from mdlib._solvers.interface import CLOCK, Options, Pass, Plan, Task
+from mdlib._solvers.sparse import index, kernel
+
+
+@dataclass
+class Sparse:
+    """The iterate V and the sums U of its average, in float32, in the slots of a `Table`."""
+
+    V: NDArray
+    U: NDArray
+    totals: NDArray
+    pace: NDArray  # (k,), a factor on the steps of each class
+    blocks: NDArray
+    keys: NDArray
+    ledger: NDArray
+
+    @classmethod
+    def begin(cls, plan: Plan, options: Options, task: Task) -> Self:
+        """Return the state at the class means."""
+        m, d, mean_weight = len(task.kept), task.X.shape[1], task.weights[task.kept].mean()
+        norms = np.sqrt(rows.squared_norms(task.X)[task.kept])
+        plan.constant *= auto.SPARSE_CONSTANT * rows.typical(norms)
+        pace = auto.pace(task.labels[task.kept], task.weights[task.kept], plan.k, auto.SPARSE_RARE)
+        stable = plugins.longest_step(options.loss, plan.k) / pace.max()
+        plan.step = float(min(auto.sparse_step(m, plan.k), stable) / mean_weight)
+        V, U = np.zeros((1, 1), np.float32), np.zeros((int(bool(options.average)), 1), np.float32)
+        self = cls(V, U, np.zeros(8), pace, *table.empty(d + 1, plan.k))
+        examples = _examples(plan, task._replace(weights=task.weights / mean_weight))
+
+        def add(part: NDArray) -> int:
+            return kernel.add_rows(examples, part, self._table(), self.V)
+
+        if options.rules.start:
+            sum(self._drive(add, task.kept, _rows_per_call(examples, 1)))
+            sizes = np.bincount(task.labels[task.kept], examples.weights[task.kept], plan.k)
+            lengths = options.rules.start * auto.sparse_start(m, sizes / rows.typical(sizes))
+            table.set_norms(self._table(), self.V, lengths)
+        return self
+
+    def advance(self, plan: Plan, options: Options, task: Task) -> Pass:
+        """Prepare the rows, and return the function that makes one pass over them."""
+        examples, m, rules = _examples(plan, task), len(task.labels), options.rules
+        r = auto.SPARSE_RIVALS if options.rivals == "auto" else options.rivals or plan.k
+        lists, lengths = np.empty((m, min(r, plan.k - 1)), np.uint32), np.empty(m, np.uint32)
+        address = plugins.loss_address(options.loss, plan.k)
+        window, slack = (auto.WINDOW, auto.SLACK) if rules.rests and not address else (1e20, 1e20)
+        rule = slack, self.pace * plan.step, options.average == "weighted", address
+
+        def steps(part: NDArray) -> int:
+            state = self._table(), self.V, self.U, self.totals
+            return kernel.run_steps(examples, part, lists, lengths, *rule, *state)
+
+        def one_pass(epoch: int, loss: float) -> Iterator[int]:
+            if epoch == 0 or (rules.refresh and auto.sparse_refreshes(epoch)):
+                # The steps compete with the current iterate, and the model will be the average.
+                index.fill(lists, lengths, examples, self._matrix(0.5), rules.depth, window)
+            order = task.kept if task.rng is None else task.rng.permutation(task.kept)
+            yield from self._drive(steps, order, _rows_per_call(examples, lists.shape[1]))
+
+        return one_pass
+
+    def weights(self, plan: Plan) -> tuple[Any, NDArray]:
+        """Return the average, or the last iterate if none was kept."""
+        return table.split(self._matrix(1.0), plan.constant)
+
+    def certificate(self, plan: Plan, options: Options) -> None:
+        """Return None: there is no domain."""
+
+    def _matrix(self, share: float) -> sp.csr_array:
+        """Return the point that lies this `share` of the way from the iterate to the average."""
+        of_u = -share / (self.totals[CLOCK] or np.inf)
+        return table.matrix(
+            self._table(), self.V, self.U, np.ones(self.ledger[table.CLASSES]), of_u
+        )
+
+    def _table(self) -> table.Table:
+        return table.Table(self.blocks, self.keys, self.ledger)
+
+    def _drive(self, work: Callable[[NDArray], int], order: NDArray, size: int) -> Iterator[int]:
+        while len(order):
+            done = work(order[:size])
+            if done < min(size, len(order)):
+                table.grow(self, "V", "U", "keys")
+            order = order[done:]
+            yield done
+
+
+def _examples(plan: Plan, task: Task) -> rows.Examples:
+    X = task.X if sp.issparse(task.X) else sp.csr_array(task.X)
+    norms = np.sqrt(rows.squared_norms(X) + plan.constant**2)
+    stretch = 1 / np.where(norms > 0, norms, 1)
+    return rows.lay_out(X, task.labels, task.weights, stretch, plan.constant)
+
+
+def _rows_per_call(examples: rows.Examples, r: int) -> int:
+    non_zeros = len(examples.data) / len(examples.labels)
+    return max(1, int(interface.WORK_PER_CALL / (8 * (r + 4) * (non_zeros + 4))))

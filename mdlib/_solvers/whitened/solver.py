@@ -1,0 +1,90 @@
+"""Drive the whitened kernel: change coordinates, start at the class means, and cache rivals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdlib._checks import check_memory
+from mdlib._solvers import auto, interface, plugins
+from mdlib._solvers.interface import CLOCK, Options, Pass, Plan, Task
+from mdlib._solvers.whitened import kernel, shuffling, whitening
+from mdlib._solvers.whitened.shortlists import Shortlists
+
+
+@dataclass
+class Whitened:
+    """A run in the coordinates ``(x - centre) @ P``, with one more for the intercept."""
+
+    centre: NDArray  # (d,)
+    P: NDArray  # (d, d)
+    W: NDArray  # (k, d + 1), the iterate
+    U: NDArray  # (k, d + 1), float64, for the average, or empty
+    totals: NDArray
+    pace: NDArray  # (k,), a factor on the steps of each class
+
+    @classmethod
+    def begin(cls, plan: Plan, options: Options, task: Task) -> Self:
+        """Estimate the coordinates. The first pass moves the start to the class means."""
+        X, k, d, average = task.X, plan.k, task.X.shape[1], options.average is not None
+        check_memory(k, d, 2 * X.dtype.itemsize + 8 * average)
+        centre, P = whitening.estimate(X, task.labels, task.kept, k, options.fit_intercept)
+        plan.constant *= auto.CONSTANT
+        pace = auto.pace(task.labels[task.kept], task.weights[task.kept], k, auto.RARE)
+        W, U = np.zeros((k, d + 1), X.dtype), np.zeros((k * average, d + 1))
+        return cls(centre, P, W, U, np.zeros(8), pace)
+
+    def advance(self, plan: Plan, options: Options, task: Task) -> Pass:
+        """Prepare the rows, and return the function that makes one pass over them."""
+        m, k, places = len(task.kept), plan.k, shuffling.places(len(task.kept), task.rng)
+        Z = whitening.transform(task.X, task.kept, places, self.centre, self.P, plan.constant)
+        stored = np.empty_like(task.kept)
+        stored[places] = task.kept
+        labels, weights = task.labels.astype(np.uint32)[stored], task.weights[stored]
+        means = whitening.class_directions(Z, labels, weights, k)
+        if plan.step is None:
+            sample = auto.spaced(places, auto.references(Z.shape[1]))
+            gap = auto.class_gap(Z[sample] / np.float32(whitening.UNIT), labels[sample])
+            stable = plugins.longest_step(options.loss, k) / self.pace.max()
+            plan.step = float(min(auto.step(gap, k, m, plan.epochs), stable) / weights.mean())
+            self.W[:] = options.rules.start * auto.start(gap) * means
+        length = options.rivals if task.whole else None
+        if length == "auto":
+            many = k >= auto.CACHE_FROM_CLASSES and plugins.ignores_far_classes(options.loss, k)
+            length = auto.RIVALS if many else None
+        cache = None if length is None or length >= k - 1 else Shortlists(Z, labels, means, length)
+        lists = np.arange(k, dtype=np.uint32)[None] if cache is None else cache.lists
+        rests = np.zeros(m, np.uint8) if cache is None else cache.rests
+        address = plugins.loss_address(options.loss, k)
+        resting = cache is not None and options.rules.rests and not address
+        size = max(1, int(interface.WORK_PER_CALL / ((lists.shape[1] + 4) * (Z.shape[1] + 32))))
+        data = Z, labels, weights, lists, rests
+        run = plan.step, options.average == "weighted", self.W, self.U, self.totals
+
+        def one_pass(epoch: int, loss: float) -> Iterator[int]:
+            if cache is not None and epoch and options.rules.refresh:
+                # The steps compete with the current iterate, and the model will be the average.
+                cache.refresh(self.W + self._result(), auto.refreshed_share(epoch))
+            for part in shuffling.parts(m, size, task.rng):
+                kernel.run_steps(
+                    *data, auto.drift(loss) if resting else 0.0, part, *run, address, self.pace
+                )
+                yield len(part)
+
+        return one_pass
+
+    def weights(self, plan: Plan) -> tuple[NDArray, NDArray]:
+        """Return the average, or the last iterate if none was kept, for X as given."""
+        w = self._result()
+        by_feature = self.P @ w[:, :-1].T
+        shift = self.centre @ by_feature.astype(float)
+        return by_feature, (w[:, -1] * plan.constant - shift).astype(w.dtype)
+
+    def certificate(self, plan: Plan, options: Options) -> None:
+        """Return None: there is no domain."""
+
+    def _result(self) -> NDArray:
+        W, U = self.W, self.U
+        return (W - U / self.totals[CLOCK]).astype(W.dtype) if len(U) else W.copy()

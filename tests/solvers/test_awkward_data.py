@@ -1,0 +1,139 @@
+"""The defaults need no scaling: on awkward columns they match standardised logistic regression."""
+
+import warnings
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.datasets import load_digits
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, normalize
+
+from mdlib import MirrorDescentClassifier
+from mdlib._solvers import columns
+
+each_layout = pytest.mark.parametrize("layout", [np.asarray, sp.csr_array], ids=["dense", "csr"])
+
+
+def logistic():
+    return make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))
+
+
+def digits():
+    X, y = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(y))
+    return X[order], y[order]
+
+
+def awkward(kind):
+    rng = np.random.default_rng(0)
+    if kind in ("timestamp", "units"):
+        X, y = digits()
+        X = X * 10 ** rng.uniform(-3, 3, 64) if kind == "units" else X
+        return np.c_[X, np.zeros((len(y), 700)), 1.7e9 + 3e7 * rng.random(len(y))], y
+    levels, y = {"few levels": 10}.get(kind, 70), rng.integers(5, size=6000)
+    numbers = 1.2 * rng.normal(size=(5, 8))[y] + rng.normal(size=(6000, 8))
+    indicators = [np.eye(levels)[rng.integers(levels, size=6000)] for _ in range(420 // levels)]
+    income = rng.lognormal(10.5, 0.6, 6000) * (rng.random(6000) < (0.3 if "seldom" in kind else 1))
+    return np.column_stack(
+        [numbers, *indicators, income, np.zeros((6000, 2000 * (kind == "wide")))]
+    ), y
+
+
+def streamed(X, y, size=100):
+    model = MirrorDescentClassifier()
+    for first in range(0, len(y), size):
+        model.partial_fit(X[first : first + size], y[first : first + size], classes=np.unique(y))
+    return model
+
+
+@each_layout
+@pytest.mark.parametrize(
+    "kind", ["timestamp", "units", "income", "seldom an income", "few levels", "wide"]
+)
+def test_columns_of_other_units(kind, layout):
+    X, y = awkward(kind)
+    m = 2 * len(y) // 3
+    expected = logistic().fit(X[:m], y[:m]).score(X[m:], y[m:])
+    X = layout(X)
+    for model in MirrorDescentClassifier(random_state=0).fit(X[:m], y[:m]), streamed(X[:m], y[:m]):
+        assert model.score(X[m:], y[m:]) > expected - 0.05 > 0.6
+
+
+@each_layout
+@pytest.mark.parametrize("empty", [0, 300])
+@pytest.mark.parametrize("distance", [4.5, 5, 6])
+def test_a_rare_class_is_found(distance, empty, layout):
+    def sample(common, rare):
+        y = np.repeat([0, 1], [common, rare])
+        return rng.normal(size=(len(y), 20)) + y[:, None] * distance / 20**0.5, y
+
+    def widened(X):
+        return layout(np.c_[X, np.zeros((len(X), empty))])
+
+    rng, expected, found = np.random.default_rng(0), [], []
+    X_test, y_test = sample(3000, 1000)
+    for seed in range(3):  # twenty rows leave much to chance
+        X, y = sample(20_000, 20)
+        expected.append(logistic().fit(X, y).predict(X_test))
+        model = MirrorDescentClassifier(random_state=seed).fit(widened(X), y)
+        found.append(model.predict(widened(X_test)))
+    recall, false_alarms = (np.mean(np.array(found)[:, y_test == label]) for label in (1, 0))
+    assert recall > np.mean(np.array(expected)[:, y_test == 1]) - 0.05 > 0.5
+    assert false_alarms < 0.002
+
+
+def test_sparse_rows_that_are_not_text_keep_their_accuracy(aloi):
+    X, y, X_test, y_test = aloi
+    X, X_test = (
+        sp.hstack([sp.csr_array(rows), sp.csr_array((len(rows), 9000))], format="csr")
+        for rows in (X[y <= 100], X_test[y_test <= 100])
+    )
+    default, exact = (
+        MirrorDescentClassifier(potential, random_state=0)
+        .fit(X, y[y <= 100])
+        .score(X_test, y_test[y_test <= 100])
+        for potential in ("auto", "euclidean")
+    )
+    assert default > exact - 0.01 > 0.9
+
+
+@each_layout
+@pytest.mark.parametrize("size", [1, 20, 200])
+def test_a_stream_does_not_mind_a_shift(size, layout):
+    X, y = digits()
+    plain, shifted = (
+        streamed(layout(X[:1200] + c), y[:1200], size).score(layout(X[1200:] + c), y[1200:])
+        for c in (0, 100)
+    )
+    assert plain > 0.92 and shifted > plain - 0.02
+
+
+def test_counts_of_words_do_as_well_as_tf_idf_which_is_left_alone():
+    rng, y = np.random.default_rng(0), np.arange(3000) % 300
+    topical = rng.integers(100, 5000, (300, 6))[y[:, None], rng.integers(6, size=(3000, 2))]
+    words = np.c_[topical, rng.zipf(1.3, (3000, 20)) % 5000]
+    counts = sp.csr_array((np.ones(words.size), words.ravel(), 22 * np.arange(3001)), (3000, 5000))
+    counts.sum_duplicates()
+    weighted = TfidfTransformer().fit_transform(counts)
+    assert not len(columns.estimate(weighted, np.arange(3000), 22, True).which)
+    tf_idf, *others = (
+        MirrorDescentClassifier(random_state=0).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:])
+        for X in (weighted, counts, normalize(counts))
+    )
+    assert min(others) > tf_idf - 0.02 > 0.6
+
+
+@pytest.mark.parametrize("size", [1, 50, 2000])
+def test_a_stream_sorted_by_label_brings_a_warning_and_a_mixed_one_does_not(size):
+    X, y = (part[:500] for part in digits())
+    order = np.argsort(y)
+    with pytest.warns(UserWarning, match="sorted by label.*Shuffle") as caught:
+        streamed(X[order], y[order], size)
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        streamed(X, y, size)
+        streamed(X, np.arange(500) % 100 == 99, size)
+        MirrorDescentClassifier().fit(X[order], y[order])
