@@ -38,7 +38,7 @@ lint: $(call installed,lint) ## check style and types
 
 benchmark: $(call installed,benchmark) ## time every solver afresh, the slow ones included
 	@$(MAKE) --no-print-directory peers || echo "Going on without the peers." >&2
-	$(BIN)/mdlib book --profile full speed $(ARGS)
+	$(BIN)/mdlib book --profile full speed wordnet $(ARGS)
 
 peers: .venv-peers/.installed ## install PECOS, Omikuji, napkinXC and fastText into .venv-peers
 

@@ -1,4 +1,4 @@
-"""The rules behind the estimator's "auto" values. The chapters `adaptive` and `wordnet` have why."""
+"""The rules behind the estimator's "auto" values. The chapters `adaptive` and `wordnet` say why."""
 
 import math
 from typing import Any, NamedTuple

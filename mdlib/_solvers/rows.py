@@ -65,7 +65,7 @@ def typical(norms: NDArray) -> float:
 
 
 def gap(X: Any, labels: NDArray, sample: NDArray, factors: NDArray) -> float:
-    """Return `auto.class_gap` of the `sample` of rows, each multiplied by its entry of `factors`."""
+    """Return `auto.class_gap` of the `sample` of rows, each times its entry of `factors`."""
     Z = sp.csr_array(X[sample], dtype=float)
     Z.eliminate_zeros()
     Z.data *= np.repeat(factors[sample], np.diff(Z.indptr))

@@ -113,7 +113,7 @@ def _rank(
     result: NDArray,
     best: NDArray,
 ) -> None:
-    """Fill `result` with each row's scores and `best` with its best classes, if they have columns."""
+    """Fill `result` with the scores and `best` with the best classes, if they have columns."""
     k, groups = len(intercept), -(-len(intercept) // GROUP)
     sums, tops = np.full(groups * GROUP, -np.inf, result.dtype), np.empty(groups, result.dtype)
     for i in range(len(ends) - 1):

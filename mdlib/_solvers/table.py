@@ -80,7 +80,7 @@ def _first_of(context: Any, address: Any, one: Any, other: Any) -> Any:
 @compiled(leaf=True, inline=True)
 def home(size: int, k: int, c: int) -> int:
     """Return where in a block the search for class c begins."""
-    return c if size == k else (np.int64(c) * 2654435761 & 2**32 - 1) * size >> 32 & -BUCKET
+    return c if size == k else int((np.int64(c) * 2654435761 & 2**32 - 1) * size >> 32 & -BUCKET)
 
 
 @compiled(leaf=True, inline=True)
@@ -121,7 +121,7 @@ def has_room(table: Table, index: NDArray, count: int, classes: int) -> bool:
 
 @compiled(leaf=True, inline=True)
 def insert(table: Table, j: int, c: int, V: NDArray, U: NDArray, H: NDArray, S: NDArray) -> int:
-    """Return the slot of feature j and class c, which is made if need be. Unused values are empty."""
+    """Return the slot of feature j and class c, made if need be. Unused values are empty."""
     blocks, keys, k = table.blocks, table.keys, table.ledger[CLASSES]
     slot = find(keys, blocks[j, FIRST], blocks[j, SIZE], k, c)
     if keys[slot] == c:

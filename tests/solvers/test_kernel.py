@@ -6,8 +6,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mdlib import MirrorDescentClassifier, bounds
-from mdlib._solvers.exact import kernel
 from mdlib._solvers import interface
+from mdlib._solvers.exact import kernel
 from mdlib.descent import mirror_descent
 from mdlib.loss import subgradient
 from mdlib.setups import Setup

@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from mdlib import MirrorDescentClassifier
+from mdlib._solvers import interface
 from mdlib._solvers import threads as scoring
 from mdlib._solvers.auto import Rules
-from mdlib._solvers import interface
 from mdlib._solvers.whitened import kernel as rivals
 from mdlib._solvers.whitened import shuffling, whitening
 from mdlib._solvers.whitened.shortlists import Shortlists

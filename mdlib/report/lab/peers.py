@@ -151,7 +151,8 @@ def _omikuji(X: Any, y: NDArray, saved: Path, fitting: Meter, **options: Any) ->
     from omikuji import Model, ffi, lib
     from sklearn.datasets import dump_svmlight_file
 
-    path = saved.with_name("omikuji.txt")
+    path, filled = saved.with_name("omikuji.txt"), np.diff(X.indptr) > 0
+    X, y = X[filled], y[filled]  # its reader refuses a row with no feature
     with path.open("wb") as file:
         file.write(f"{X.shape[0]} {X.shape[1]} {y.max() + 1}\n".encode())
         dump_svmlight_file(X, y, file)

@@ -24,9 +24,15 @@ COLOURS = {
     "all-vs-all": "#AA4499",
     "ECOC": "#44AA99",
     "1-nearest neighbour": "#DDCC77",
+    # These never share a figure with the solvers whose colours they repeat.
+    "nearest centroid": "#999933",
+    "PECOS": "#117733",
+    "Omikuji": "#AA4499",
+    "napkinXC": "#44AA99",
+    "fastText": "#CC6677",
 }
 # Colour never stands alone: each method has a marker too.
-MARKERS = dict(zip(COLOURS, "osD^*Pv<X>phHd8Xo", strict=True))
+MARKERS = dict(zip(COLOURS, "osD^*Pv<X>phHd8Xopd8Xh", strict=True))
 #: From Paul Tol's bright and dark palettes.
 SPARE = ("#EE6677", "#228833", "#4477AA", "#666633", "#225555", "#AA3377")
 #: For reference lines and anything else that is not a method.
