@@ -63,7 +63,7 @@ def check_options(options: Mapping[str, Any]) -> None:
     ):
         raise ValueError(f"class_weight must be a dict, 'balanced' or None, not {weights!r}")
     if options["step"] == "theory" and options["domain"] is None:
-        raise ValueError("step='theory' needs a bounded domain: set domain='product' or 'l1l2'")
+        raise ValueError("step='theory' needs a bounded domain, such as domain='product'")
     if options["potential"] == "adaptive" and options["domain"] is not None:
         raise ValueError("potential='adaptive' has no projection: set domain=None")
     automatic = all(options[name] == "auto" for name in ("potential", "margin", "step"))

@@ -10,7 +10,7 @@ from mdlib.setups import Setup
 
 def _require_bounded(setup: Setup) -> None:
     if setup.domain is None:
-        raise ValueError("the theory needs a bounded domain, 'product' or 'l1l2', not None")
+        raise ValueError("the theory needs a bounded domain, such as 'product', not None")
 
 
 def general_bound(setup: Setup, n: float, rho: float = 1.0, x_norm: float = 1.0) -> float:
@@ -44,7 +44,7 @@ def poster_bound(setup: Setup, n: float, rho: float = 1.0, x_norm: float = 1.0) 
 
     It is at least `general_bound`, whose parameters it shares. In units of
     ``radius * x_norm / (rho * sqrt(n))`` it is ``sqrt(2k)``, ``2.36 ln k`` and ``1.84 k ln k`` in
-    settings 1, 2 and 3. The poster has no rate for the control, which gets `general_bound`.
+    settings 1, 2 and 3. The poster has no other rate: the rest get `general_bound`.
     """
     _require_bounded(setup)
     if setup.potential == "euclidean":
@@ -110,5 +110,5 @@ def certificate(setup: Setup, u: float, S: NDArray, n: float) -> float:
     """
     _require_bounded(setup)
     norms = np.sqrt(np.einsum("ij,ij->i", S, S))
-    support = norms.sum() if setup.domain == "product" else norms.max()
+    support = np.linalg.norm(norms, {"product": 1, "l2l2": 2, "l1l2": np.inf}[str(setup.domain)])
     return max(0.0, float(u - setup.radius * support) / n)

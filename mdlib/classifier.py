@@ -41,8 +41,9 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         ``"softmax"`` is ``log sum_j exp(s_j / margin) - s_y / margin`` for the scores s. Your own
         is a function ``loss(scores, y, margin)`` that returns its value and its derivative in
         each score, of shape (k,). It is compiled with numba.
-    domain : {"product", "l1l2", None}
-        Bound the norm of each class's weights, the sum of those norms, or nothing.
+    domain : {"product", "l1l2", "l2l2", None}
+        Bound the norm of each class's weights, the sum of those norms, the root of the sum of
+        their squares, or nothing. ``"l2l2"`` takes only the Euclidean potential.
     radius : float
         That bound, R.
     margin : float or "auto"

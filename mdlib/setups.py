@@ -14,7 +14,7 @@ POTENTIALS: dict[str, Callable[[int], tuple[float, float]]] = {
     "euclidean": lambda k: (0.5, 2.0),
     "l1l2": lambda k: (2 * math.e * math.log(k), 1 + 1 / math.log(2 * k)),
 }
-DOMAINS = ("product", "l1l2", None)
+DOMAINS = ("product", "l1l2", "l2l2", None)
 
 #: The potential and the domain of the poster's three settings, and of the control that it lacks.
 SETTINGS = {
@@ -70,8 +70,9 @@ class Setup:
     potential : {"euclidean", "l1l2"} or Potential
         The two names are ``phi(r) = c r^p``, with ``c = 1/2, p = 2`` and with
         ``c = 2e ln k, p = 1 + 1 / ln 2k``.
-    domain : {"product", "l1l2", None}
-        Every row norm is at most `radius`, the sum of the row norms is, or there is no limit.
+    domain : {"product", "l1l2", "l2l2", None}
+        Every row norm is at most `radius`, the sum of the row norms is, the Frobenius norm is, or
+        there is no limit. ``"l2l2"`` takes only the Euclidean potential.
     k : int
         The number of classes.
     radius : float
@@ -91,6 +92,8 @@ class Setup:
             raise ValueError(f"potential must be one of {names}, not {self.potential!r}")
         if self.domain not in DOMAINS:
             raise ValueError(f"domain must be one of {DOMAINS}, not {self.domain!r}")
+        if self.domain == "l2l2" and self.potential != "euclidean":
+            raise ValueError("the domain 'l2l2' has a step only for potential='euclidean'")
         if self.k < 2:
             raise ValueError(f"a setup needs at least 2 classes, not k={self.k}")
         if not 0 < self.radius < math.inf:
@@ -199,6 +202,8 @@ class Setup:
             t = np.minimum(t, self.radius ** (self.p - 1))
         elif self.domain == "l1l2":
             t = _shrink(t, power, self.radius)
+        elif self.domain == "l2l2":
+            t = t / max(1.0, np.linalg.norm(t) / self.radius)
         return _with_norms(theta, norms, t**power)
 
     def _lengths(self, own: Potential, t: NDArray) -> NDArray:

@@ -21,7 +21,7 @@ def least_risk(domain, intercept=False, weights=None):
     scores = rows @ w.T / MARGIN
     losses = cp.max(scores + 1 - own, axis=1) - cp.sum(cp.multiply(own, scores), axis=1)
     norms = cp.norm(w, 2, axis=1)
-    size = cp.max(norms) if domain == "product" else cp.sum(norms)
+    size = {"product": cp.max(norms), "l1l2": cp.sum(norms), "l2l2": cp.norm(w, "fro")}[domain]
     objective = cp.Minimize(weights @ losses / weights.sum())
     return cp.Problem(objective, [size <= RADIUS]).solve(solver=cp.CLARABEL)
 
@@ -33,22 +33,22 @@ def estimator(domain, **options):
 
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
 @pytest.mark.parametrize("intercept", [False, True])
-@pytest.mark.parametrize("domain", ["product", "l1l2"])
+@pytest.mark.parametrize("domain", ["product", "l1l2", "l2l2"])
 def test_bound_is_valid_and_close(domain, intercept, weights):
     least = least_risk(domain, intercept, weights)
-    for potential in ("euclidean", "l1l2"):
+    for potential in ["euclidean"] if domain == "l2l2" else ["euclidean", "l1l2"]:
         model = estimator(domain, potential=potential, fit_intercept=intercept)
         assert 0.85 * least < model.fit(X, Y, weights).risk_lower_bound_ <= least + 1e-7
 
 
-@pytest.mark.parametrize("domain", ["product", "l1l2"])
+@pytest.mark.parametrize("domain", ["product", "l1l2", "l2l2"])
 def test_class_weights_count_as_sample_weights(domain):
     least = least_risk(domain, weights=WEIGHTS * np.where(Y == 1, 4, 1))
     model = estimator(domain, class_weight={1: 4}).fit(X, Y, WEIGHTS)
     assert 0.85 * least < model.risk_lower_bound_ <= least + 1e-7
 
 
-@pytest.mark.parametrize("domain", ["product", "l1l2"])
+@pytest.mark.parametrize("domain", ["product", "l1l2", "l2l2"])
 def test_bound_is_valid_however_poor_the_run(domain):
     least, by_class = least_risk(domain), np.argsort(Y)
     for step in (1e-6, 0.03, 1e3):
@@ -71,3 +71,8 @@ def test_there_is_no_bound_after_partial_fit():
     assert model.partial_fit(X, Y, classes=range(K)).risk_lower_bound_ is None
     assert model.fit(X, Y).risk_lower_bound_ is not None
     assert model.partial_fit(X[:5], Y[:5]).risk_lower_bound_ is None
+
+
+def test_the_l2l2_ball_takes_no_other_potential():
+    with pytest.raises(ValueError, match="only for potential='euclidean'"):
+        estimator("l2l2", potential="l1l2").fit(X, Y)

@@ -54,6 +54,19 @@ def test_step_agrees_with_a_conic_solver(name, radius, push, binds):
     assert math.isclose(gauge(setup, after), 1) == binds
 
 
+@pytest.mark.parametrize("alpha", [0.01, 5.0])
+def test_the_step_on_the_l2l2_ball_agrees_with_a_conic_solver(alpha):
+    setup = Setup("euclidean", "l2l2", 5, 2.0)
+    w, g = np.random.default_rng(1).normal(size=(2, 5, 3)) / 4
+    v = cp.Variable(w.shape)
+    objective = alpha * cp.sum(cp.multiply(g, v)) + cp.sum_squares(v - w) / 2
+    cp.Problem(cp.Minimize(objective), [cp.norm(v, "fro") <= 2]).solve(cp.CLARABEL)
+    np.testing.assert_allclose(setup.step(w, g, alpha), v.value, atol=1e-4)
+    assert math.isclose(np.linalg.norm(setup.step(w, g, alpha)), 2) == (alpha > 1)
+    for bound in (bounds.sharp_bound, bounds.general_bound, bounds.poster_bound):
+        assert math.isclose(bound(setup, 100, 0.5, 3.0), math.sqrt(2) * 2 * 3 / (0.5 * 10))
+
+
 @every_setting
 def test_mirror_map_is_the_gradient_of_the_potential(name):
     setup = Setup(*SETTINGS[name], 4)

@@ -1,6 +1,7 @@
 """The rules behind the estimator's "auto" values. The chapters `adaptive` and `wordnet` say why."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,10 @@ class Rules(NamedTuple):
     refresh: bool = True  # the lists of rivals are rebuilt
     depth: int = 32  # the classes that the inverted index keeps for each feature
     dense_up_to: int = 2**22  # the weights that an exact run on sparse rows stores in full
+    #: Called before some steps, at most `stride` apart, with the iterate of shape (k, d + 1), the
+    #: unit row, its class, and the classes that the step will score: none, if the row rests.
+    watch: Callable[[Any, NDArray, int, NDArray], None] | None = None
+    stride: int = 256
 
 
 def epochs(m: int) -> int:

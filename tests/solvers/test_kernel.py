@@ -15,6 +15,7 @@ from mdlib.setups import Setup
 K, D, M, EPOCHS = 9, 6, 120, 3
 RADIUS, MARGIN = 0.7, 0.8
 CELLS = [(p, d) for p in ("euclidean", "l1l2") for d in ("product", "l1l2", None)]
+CELLS += [("euclidean", "l2l2")]
 STEP = {"euclidean": 0.2, "l1l2": 2.0, "adaptive": 0.3}
 
 
@@ -59,7 +60,7 @@ def assert_same(actual, expected, tolerance=1e-8):
 
 def assert_binds(setup, iterates):
     norms = np.linalg.norm(iterates, axis=2)
-    size = norms.max(axis=1) if setup.domain == "product" else norms.sum(axis=1)
+    size = np.linalg.norm(norms, {"product": np.inf, "l2l2": 2, "l1l2": 1}[setup.domain], axis=1)
     assert np.mean(np.isclose(size, setup.radius, rtol=1e-9)) > 0.1
 
 

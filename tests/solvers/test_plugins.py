@@ -22,6 +22,7 @@ M, D, RHO, RADIUS = 90, 6, 0.8, 0.6
 FUNCTIONS = lambda r: r * math.asinh(r) - math.hypot(r, 1) + 1, math.asinh, math.sinh
 HYPERBOLIC, ENTRYWISE = Potential(*FUNCTIONS), Potential(*FUNCTIONS, entrywise=True)
 CELLS = [(p, d) for p in ("euclidean", "l1l2", HYPERBOLIC) for d in ("product", "l1l2", None)]
+CELLS += [("euclidean", "l2l2")]
 CELLS += [(ENTRYWISE, None)]
 
 

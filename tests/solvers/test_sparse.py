@@ -115,6 +115,7 @@ def test_the_index_lists_the_best_rivals_under_the_weights_that_it_keeps(depth, 
 @pytest.mark.parametrize(
     ("potential", "domain", "step"),
     [(p, d, s) for p in ("euclidean", "l1l2") for d in ("product", "l1l2") for s in (0.3, 300)]
+    + [("euclidean", "l2l2", 0.3), ("euclidean", "l2l2", 300)]
     + [("euclidean", None, 0.3), ("l1l2", None, 3), ("adaptive", None, 0.3)],
 )
 def test_exact_runs_have_the_iterates_of_the_dense_code(potential, domain, step, average):

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlib._solvers.compiled import call_loss, call_number, compiled, larger, prefetch
-from mdlib._solvers.exact.projection import project
+from mdlib._solvers.exact.projection import project, shrink_all
 from mdlib._solvers.exact.state import DUAL, NORM, NORM2, OFFSET, SCALE, Rule, State
 from mdlib._solvers.interface import ACTIVE, CLOCK, ERRORS, LOSS, SIZE, SLOPE, STEPS, WEIGHT
 from mdlib._solvers.rows import Examples
@@ -30,6 +30,8 @@ def run_steps(examples: Examples, order: NDArray, rule: Rule, state: State) -> i
             longest = max(longest, examples.indptr[i + 1] - examples.indptr[i] + 1)
     index, value = np.zeros(longest + 4, np.uint32), np.zeros(longest + 4, V.dtype)
     padded, scores, scale = np.empty(k + SPARE, V.dtype), np.empty(k), rows[SCALE]
+    if rule.norm_limit:
+        scale = np.ones(k)
     raw, scratch = padded[:k], np.empty((4, k))
     for at, i in enumerate(order):
         last = len(order) - 1
@@ -50,11 +52,14 @@ def run_steps(examples: Examples, order: NDArray, rule: Rule, state: State) -> i
         totals[STEPS] += 1
         y, weight, stretch = examples.labels[i], examples.weights[i], examples.stretch[i]
         own, best = _own_and_best(raw, scale, y, scores)
-        margin = (own - best) * stretch
+        common = rows[SCALE, 0] if rule.norm_limit else 1.0
+        margin = (own - best) * stretch * common
         totals[WEIGHT] += weight
         totals[ERRORS] += weight * (margin <= 0)
         if rule.loss:
             scores[y] = own
+            for j in range(k if rule.norm_limit else 0):
+                scores[j] *= common
             _any_loss(state, rule, y, weight, stretch, index, value, count, scores, scratch)
         elif margin < rule.rho:
             totals[LOSS] += weight * (1 - margin / rule.rho)
@@ -65,6 +70,8 @@ def run_steps(examples: Examples, order: NDArray, rule: Rule, state: State) -> i
             _move(state, rule, rival, size, index, value, count)
             if rule.sum_limit:
                 project(rows, totals, rule, max(rows[DUAL, y], rows[DUAL, rival]), scores)
+        if rule.norm_limit and common * common * totals[SIZE] > rule.norm_limit**2:
+            shrink_all(state, rule.norm_limit)
     return len(order)
 
 
@@ -236,6 +243,8 @@ def _move(
             U[j, c] += past * (new - old)
     if rule.lazy:
         _close(state, rule, i, stretch, past, norm2)
+    elif rule.norm_limit:
+        state.totals[SIZE] += norm2
 
 
 @compiled(vector=True, leaf=True)
@@ -252,8 +261,9 @@ def _move_all(
     """Do `_move` for all classes at once, in the order in which dense weights are stored."""
     V, U, H, S = state.V, state.U, state.H, state.S
     stretch, past, norm2, step = scratch[0], scratch[1], scratch[2], scratch[3]
+    scaled = rule.lazy or rule.norm_limit > 0
     for i in range(len(slopes)):
-        stretch[i], past[i] = _open(state, rule, i) if rule.lazy else (1.0, state.totals[CLOCK])
+        stretch[i], past[i] = _open(state, rule, i) if scaled else (1.0, state.totals[CLOCK])
         norm2[i], step[i] = state.rows[NORM2, i], rule.alpha / stretch[i]
     for at in range(count):
         j, x = index[at], size * value[at]
@@ -272,22 +282,23 @@ def _move_all(
                 U[j, i] += past[i] * (new - old)
     for i in range(len(slopes) if rule.lazy else 0):
         _close(state, rule, i, stretch[i], past[i], norm2[i])
+    for i in range(len(slopes) if rule.norm_limit else 0):
+        state.totals[SIZE] += norm2[i]
 
 
 @compiled(leaf=True)
 def _open(state: State, rule: Rule, i: int) -> tuple[float, float]:
     """Return the factors on direction i that give its dual point, and its sum so far."""
     rows, stretch = state.rows, 1.0
+    if rule.norm_limit:
+        return rows[SCALE, 0], rows[OFFSET, 0] + rows[SCALE, 0] * state.totals[CLOCK]
     if rule.lazy and rows[NORM, i] > 0:
         stretch = rows[DUAL, i] / rows[NORM, i]
         if stretch < 1 / 16:  # or V would grow, and the average would lose digits
             _rescale(state, i, stretch)
             stretch = 1.0
     if rule.lazy and rows[NORM, i] == 0:
-        return (
-            stretch,
-            0.0,
-        )  # it multiplies a zero row, and any other value could swamp tiny weights
+        return stretch, 0.0  # it multiplies a zero row, and another value could swamp tiny weights
     return stretch, rows[OFFSET, i] + rows[SCALE, i] * state.totals[CLOCK]
 
 

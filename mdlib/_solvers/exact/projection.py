@@ -1,14 +1,34 @@
-"""The Bregman projection on the l1/l2 ball, which lowers every row's dual norm by one λ."""
+"""Projections on the two balls. That on the l1/l2 ball lowers every row's dual norm by one λ."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdlib._solvers.compiled import call_number, compiled
-from mdlib._solvers.exact.state import DUAL, NORM, OFFSET, SCALE, Rule
+from mdlib._solvers.exact.state import DUAL, NORM, OFFSET, SCALE, Rule, State
 from mdlib._solvers.interface import CLOCK, SIZE, SLOPE
+from mdlib._solvers.table import END
 
 # Up to here, eight terms of the binomial series give (1 - u)^power to float64 precision.
 SERIES_LIMIT = 1 / 128
+# Below this common scale, V has grown so far that the average would lose digits.
+LEAST_SCALE = 2.0**-14
+
+
+@compiled(vector=True, leaf=True)
+def shrink_all(state: State, radius: float) -> None:
+    """Project on the l2/l2 ball, by lowering the scale that all classes share."""
+    V, U, rows, totals = state.V, state.U, state.rows, state.totals
+    scale, past = radius / np.sqrt(totals[SIZE]), rows[OFFSET, 0] + rows[SCALE, 0] * totals[CLOCK]
+    if scale < LEAST_SCALE:
+        size = 0.0
+        for j in range(state.table.ledger[END] if len(state.table.blocks) else len(V)):
+            for c in range(V.shape[1] if len(U) else 0):
+                U[j, c] -= past * V[j, c]
+            for c in range(V.shape[1]):
+                V[j, c] *= scale
+                size += np.float64(V[j, c]) ** 2
+        scale, past, totals[SIZE] = 1.0, 0.0, size
+    rows[SCALE, 0], rows[OFFSET, 0] = scale, past - scale * totals[CLOCK]
 
 
 @compiled(leaf=True)

@@ -37,6 +37,7 @@ class Exact:
         """Return the state at w = 0."""
         X, k, d = task.X, plan.k, task.X.shape[1]
         average = options.average is not None
+        setup = _setup(plan, options)
         memory = plan.potential == "adaptive" or getattr(plan.potential, "entrywise", False)
         # The certificate needs a convex loss, which only a named one is known to be.
         certify = task.whole and options.domain is not None and isinstance(options.loss, str)
@@ -50,7 +51,7 @@ class Exact:
         U, H, S = (np.zeros((height * needed, width)) for needed in (average, memory, certify))
         scalars = np.zeros((5, k))
         scalars[SCALE] = 1
-        links = np.zeros((int(sparse and _is_lazy(_setup(plan, options))), 2), np.int32)
+        links = np.zeros((int(sparse and _is_lazy(setup)), 2), np.int32)
         keys = table.empty((d + 1) * sparse, k)
         V = _aligned_zeros(height, width, X.dtype)
         return cls(V, U, H, S, scalars, np.zeros(8), *keys, links, np.zeros(k * sparse, np.int32))
@@ -73,6 +74,8 @@ class Exact:
             order = task.kept if task.rng is None else task.rng.permutation(task.kept)
             while len(order):
                 done = kernel.run_steps(examples, order[:size], rule, self._state())
+                if rule.norm_limit:
+                    self.rows[:] = self.rows[:, :1].copy()
                 if done < min(size, len(order)):
                     table.grow(self, "V", "U", "H", "S", "keys", "links")
                 order = order[done:]
@@ -131,7 +134,7 @@ def _setup(plan: Plan, options: Options) -> Setup:
 def _is_lazy(setup: Setup) -> bool:
     if isinstance(setup.potential, Potential):
         return not setup.potential.entrywise
-    return setup.p != 2 or setup.domain is not None
+    return setup.p != 2 or setup.domain in ("product", "l1l2")
 
 
 def _rule(plan: Plan, options: Options, setup: Setup, dtype: Any) -> Rule:
@@ -148,6 +151,7 @@ def _rule(plan: Plan, options: Options, setup: Setup, dtype: Any) -> Rule:
         power=power,
         row_limit=float(setup.radius if setup.domain == "product" else 0),
         sum_limit=float(setup.radius if setup.domain == "l1l2" else 0),
+        norm_limit=float(setup.radius if setup.domain == "l2l2" else 0),
         cap=cap,
         slack=1e-6 if dtype == np.float32 else 1e-13,
         lazy=_is_lazy(setup),

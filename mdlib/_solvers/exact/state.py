@@ -9,6 +9,9 @@ Class i is a direction ``V[:, i]`` and a few scalars, so shrinking it costs O(1)
 where ``clock`` is the total weight of the iterates so far. V has one row for each feature, so
 scoring all classes is one run of vector instructions for each non-zero of the example. Sparse
 weights keep the same numbers in the slots of a `Table`.
+
+On the l2/l2 ball all classes have one scale and one offset. The kernel keeps them in the column of
+class 0, and the squared norm of V in ``totals[SIZE]``.
 """
 
 from typing import NamedTuple
@@ -29,6 +32,7 @@ class Rule(NamedTuple):
     power: float  # 1 / (p - 1), or 0
     row_limit: float  # the radius of the product domain, or 0
     sum_limit: float  # the radius of the l1/l2 ball, or 0
+    norm_limit: float  # the radius of the l2/l2 ball, or 0
     cap: float  # the dual norm of a row as long as the radius
     slack: float  # the relative precision of the projection on that ball
     lazy: bool  # whether a scale can differ from 1

@@ -58,6 +58,10 @@ class Sparse:
         rule = slack, self.pace * plan.step, options.average == "weighted", address
 
         def steps(part: NDArray) -> int:
+            if rules.watch:
+                i, x = part[0], sp.csr_array(task.X[part[:1]]).toarray()
+                z = np.append(x, plan.constant) * examples.stretch[i]
+                rules.watch(self._matrix(0.0).T, z, task.labels[i], lists[i, : lengths[i]])
             state = self._table(), self.V, self.U, self.totals
             return kernel.run_steps(examples, part, lists, lengths, *rule, *state)
 
@@ -66,7 +70,8 @@ class Sparse:
                 # The steps compete with the current iterate, and the model will be the average.
                 index.fill(lists, lengths, examples, self._matrix(0.5), rules.depth, window)
             order = task.kept if task.rng is None else task.rng.permutation(task.kept)
-            yield from self._drive(steps, order, _rows_per_call(examples, lists.shape[1]))
+            size = rules.stride if rules.watch else _rows_per_call(examples, lists.shape[1])
+            yield from self._drive(steps, order, size)
 
         return one_pass
 

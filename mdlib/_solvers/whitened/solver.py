@@ -60,6 +60,8 @@ class Whitened:
         address = plugins.loss_address(options.loss, k)
         resting = cache is not None and options.rules.rests and not address
         size = max(1, int(interface.WORK_PER_CALL / ((lists.shape[1] + 4) * (Z.shape[1] + 32))))
+        watch = options.rules.watch
+        size = options.rules.stride if watch else size
         data = Z, labels, weights, lists, rests
         run = plan.step, options.average == "weighted", self.W, self.U, self.totals
 
@@ -68,6 +70,10 @@ class Whitened:
                 # The steps compete with the current iterate, and the model will be the average.
                 cache.refresh(self.W + self._result(), auto.refreshed_share(epoch))
             for part in shuffling.parts(m, size, task.rng):
+                if watch and len(part):
+                    i = part[0]
+                    listed = lists[min(i, len(lists) - 1), : 0 if rests[i] else None]
+                    watch(self.W, Z[i] / whitening.UNIT, int(labels[i]), listed)
                 kernel.run_steps(
                     *data, auto.drift(loss) if resting else 0.0, part, *run, address, self.pace
                 )

@@ -30,9 +30,13 @@ COLOURS = {
     "Omikuji": "#AA4499",
     "napkinXC": "#44AA99",
     "fastText": "#CC6677",
+    "ℓ2/ℓ2 ball": "#88CCEE",
+    "minibatch softmax": "#EE3377",
+    "shrinkage LDA": "#BBBBBB",
+    "low-rank Gaussians": "#997700",
 }
 # Colour never stands alone: each method has a marker too.
-MARKERS = dict(zip(COLOURS, "osD^*Pv<X>phHd8Xopd8Xh", strict=True))
+MARKERS = dict(zip(COLOURS, "osD^*Pv<X>phHd8Xopd8XhP<>v", strict=True))
 #: From Paul Tol's bright and dark palettes.
 SPARE = ("#EE6677", "#228833", "#4477AA", "#666633", "#225555", "#AA3377")
 #: For reference lines and anything else that is not a method.
