@@ -5,11 +5,13 @@ import pickle
 import runpy
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mdlib.report import cli, paths
 from mdlib.report.build import notebook
+from mdlib.report.lab import chapters, records, store
 
 HERE = Path(__file__).parent
 PROGRAM = runpy.run_path(str(HERE / "program.py"))
@@ -28,6 +30,25 @@ def test_a_pickled_run_predicts_the_same_and_continues(path):
     assert model.get_params() and repr(model)
     model = continued(pickle.loads(pickle.dumps(model)), X, case["y"])
     assert_allclose(model.decision_function(X)[:5], case["later"], **close)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("records-*/*.csv")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
+def test_a_record_opens_whole(path):
+    written, read = pd.read_csv(path), store.read(path)
+    assert len(written) and list(read)[: written.shape[1]] == list(written)
+    pd.testing.assert_frame_equal(read.select_dtypes("number"), written.select_dtypes("number"))
+
+
+def test_a_record_of_format_1_still_checks_the_same_jobs(tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "RESULTS", HERE / "records-1")
+    monkeypatch.setenv("MDLIB_RUN_DIR", str(tmp_path))
+    audit = chapters.load("setups", until="audit").audit
+    job = {"setting": "setting 1", "k": 16, "n": 2000, "margin": 1.0, "seed": 0}
+    records.measure("sharp-audit", audit, [job], profile="quick", tolerance={"cost": (0.01, 0)})
+    outcome = json.loads((tmp_path / "sharp-audit.outcome.json").read_text())
+    assert (outcome["agreed"], outcome["differences"]) == (1, [])
 
 
 def test_a_program_of_the_first_release_gets_the_same_numbers(tmp_path, monkeypatch):

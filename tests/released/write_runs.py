@@ -1,7 +1,9 @@
 """Pickle a small run of each kind, with what it predicts now and after one more chunk.
 
-`runs-1` was written by commit abfb0b0. A folder is written once, by the release that it stands
-for, and never again:  python tests/released/write_runs.py FOLDER
+`runs-1` was written by commit abfb0b0, and `runs-2` holds the kinds that format 2 added. A folder
+is written once, by the release that it stands for, and never again:
+
+    python tests/released/write_runs.py FOLDER
 """
 
 import pickle
@@ -14,6 +16,7 @@ import scipy.sparse as sp
 from sklearn.pipeline import make_pipeline
 
 from mdlib import MirrorDescentClassifier, read_data
+from mdlib._solvers.auto import Rules
 
 
 def blobs(k, m, d, dtype=float):
@@ -73,6 +76,29 @@ def cases():
         yield name, model, data.X_train[:20], data.y_train[:20]
 
 
+def later_cases():
+    """Yield the same for the kinds of run that format 2 added or changed."""
+
+    def fitted(name, X, y, rules=None, **options):
+        model = MirrorDescentClassifier(epochs=3, random_state=0, **options)
+        model._rules = rules or Rules()
+        del model.fit(X[20:], y[20:])._rules
+        return name, model, X[:20], y[:20]
+
+    small = Rules(dense_up_to=0)
+    yield fitted("sparse", *words(40, 200, 400), rivals=4)
+    yield fitted("sparse-softmax", *words(40, 200, 400), rivals=4, loss="softmax")
+    yield fitted("whitened", *blobs(20, 120, 4, np.float32))
+    yield fitted("whitened-softmax", *blobs(4, 80, 3), loss="softmax")
+    yield fitted("l2l2", *blobs(4, 80, 3), domain="l2l2")
+    for domain in ("product", "l1l2", "l2l2"):
+        yield fitted(f"stored-sparsely-{domain}", *words(4, 80, 200), small, domain=domain)
+    X, y = blobs(4, 80, 3)
+    for name, end in {"stream": 80, "stream-early": 30}.items():
+        model = MirrorDescentClassifier().partial_fit(X[20:end] + 100, y[20:end], classes=range(4))
+        yield name, model, X[:20] + 100, y[:20]
+
+
 def continued(model, X, y):
     """Give the classifier, which may end a pipeline, one more chunk."""
     if hasattr(model, "steps"):
@@ -91,4 +117,4 @@ def write(folder, found):
 
 
 if __name__ == "__main__":
-    write(sys.argv[1], cases())
+    write(sys.argv[1], cases() if sys.argv[1].endswith("1") else later_cases())

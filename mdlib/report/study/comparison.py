@@ -19,6 +19,7 @@ from mdlib.data._formats.libsvm import MAX_VALUE
 from mdlib.loss import BLOCK_SCORES, hinge
 from mdlib.report.lab import methods
 from mdlib.report.lab.baselines import BASELINES, unsuited
+from mdlib.report.lab.tuning import search
 from mdlib.report.study.splitting import Rows, Split, share_of
 from mdlib.setups import SETTINGS, Setup
 
@@ -32,7 +33,6 @@ SMOOTHINGS = {
 }
 #: A setup's epochs are chosen to cost about this many multiplications, in a fit and in a trial.
 WORK, TRIAL_WORK = 5e10, 1e10
-MAX_TRIALS = 16
 SHARES = (1 / 16, 1 / 4, 1 / 2, 1)
 TOP = 10
 #: The arguments that make an estimator one of the poster's.
@@ -122,12 +122,15 @@ def tune(split: Split) -> list[Choice]:
             return Choice(method, {}, {}, np.nan, 0, reasons[usable[0]][method])
         if method in SETUPS:
             start = _start(method, len(split.classes), parts[0][0].X)
-            _climb(trial, allowed, start, lambda: len(tried) >= MAX_TRIALS)
+            _climb(trial, allowed, start)
+        elif method in BASELINES:
+            search(
+                lambda **options: {"error": min(trial(i, options) for i in allowed)},
+                smoothing=SMOOTHINGS[method],
+            )
         else:
-            grid = [{"smoothing": s} for s in SMOOTHINGS[method]] if method in BASELINES else [{}]
             for i in allowed:
-                for options in grid:
-                    trial(i, options)
+                trial(i, {})
         i, items = min(tried, key=tried.__getitem__)
         chosen = dict(items)
         if method in SETUPS:
@@ -149,10 +152,7 @@ def _start(method: str, k: int, X: Any) -> Options:
 
 
 def _climb(
-    trial: Callable[[int, Options], float],
-    preparations: list[int],
-    options: Options,
-    spent: Callable[[], bool],
+    trial: Callable[[int, Options], float], preparations: list[int], options: Options
 ) -> None:
     """Try each preparation, then change one constant at a time for as long as the error falls."""
     i = min(preparations, key=lambda i: trial(i, options))
@@ -161,7 +161,7 @@ def _climb(
     while options != before:
         before = options
         for name, factor in moves:
-            while not spent():
+            while True:
                 value = not options[name] if name == "intercept" else options[name] * factor
                 if trial(i, options | {name: value}) >= trial(i, options):
                     break

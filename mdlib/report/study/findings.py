@@ -12,6 +12,7 @@ from scipy.stats import binomtest
 from sklearn.datasets import load_digits
 
 from mdlib.data._formats.text import count
+from mdlib.report.lab.tuning import paired
 from mdlib.report.study.comparison import Choice, Outcome, best
 from mdlib.report.study.splitting import Split
 
@@ -132,9 +133,8 @@ def verdict(split: Split, choices: list[Choice], outcomes: list[Outcome]) -> lis
     """Name the best method, say if the test rows can tell it from the next, and who is left out."""
     winner = best(outcomes)
     rival = min((o for o in outcomes if o is not winner), key=lambda o: np.mean(o.ranks > 0))
-    wins = int(((winner.ranks == 0) & (rival.ranks > 0)).sum())
-    losses = int(((winner.ranks > 0) & (rival.ranks == 0)).sum())
-    p = binomtest(wins, wins + losses).pvalue if wins + losses else 1.0
+    p = paired(winner.ranks > 0, rival.ranks > 0)
+    passes = max(o.arguments.get("epochs", 0) for o in outcomes)
     commonest = np.bincount(split.train.y).argmax()
     return [
         f"The best on the validation rows is “{winner.choice.method}”, and its test error is "
@@ -144,6 +144,8 @@ def verdict(split: Split, choices: list[Choice], outcomes: list[Outcome]) -> lis
         f"{np.mean(rival.ranks > 0):.1%}. The test rows {'do' if p < 0.05 else 'do not'} tell the "
         f"two apart (sign test on the rows that only one gets right, "
         f"p {'< 0.001' if p < 0.001 else f'= {p:.2g}'}).",
+        f"The three settings stop after at most {count(passes, 'pass')}, settled or not. So this "
+        "compares them at that budget, and longer runs may do better.",
         *(f"Left out: {c.method}, because {c.reason}." for c in choices if c.reason),
     ]
 

@@ -1,11 +1,13 @@
 import json
+import os
 import shutil
+import time
 
 import pandas as pd
 import pytest
 
-from mdlib.data.aloi import CHECKSUMS, AloiMissingError
-from mdlib.report.lab import page, records
+from mdlib.report.lab import page, records, store
+from mdlib.report.lab.datasets import Dataset
 from mdlib.report.lab.sweep import grid, sweep
 
 JOBS = grid(k=[2, 4], seed=[0, 1])
@@ -13,10 +15,6 @@ JOBS = grid(k=[2, 4], seed=[0, 1])
 
 def risk(k, seed):
     return [{"n": n, "risk": (k + seed) / (3 * n)} for n in (1, 10)]
-
-
-def never(**job):
-    raise AssertionError(f"{job} was recomputed")
 
 
 def by_size(job):
@@ -52,7 +50,7 @@ class Bench:
 def bench(tmp_path, monkeypatch):
     bench = Bench(tmp_path)
     monkeypatch.setattr(records, "RESULTS", bench.results)
-    monkeypatch.setattr(records, "sweep", lambda run, jobs, name, _: sweep(run, jobs, name, True))
+    monkeypatch.setattr(records, "sweep", lambda run, jobs, name, *_: sweep(run, jobs, name, True))
     monkeypatch.setattr(page, "recorded_notice", lambda *notice: bench.notices.append(notice))
     monkeypatch.setenv("MDLIB_RUN_DIR", str(bench.run))
     monkeypatch.setenv("MDLIB_DATA", str(tmp_path / "no-aloi"))
@@ -72,7 +70,7 @@ def test_a_profile_recomputes_its_tier_and_reads_the_rest(bench, profile, read):
     first = bench.record()
     frame = bench.measure(profile=profile, tier=by_size)
     pd.testing.assert_frame_equal(frame, first.assign(recorded=(first.k == 4) & (read > 0)))
-    assert bench.notices == ([("demo", read, 4, False)] if read else [])
+    assert bench.notices == ([("demo", read, 4, [])] if read else [])
     assert (bench.outcome["agreed"], bench.outcome["differences"]) == (2 * (4 - read), [])
     assert (bench.run / "demo.csv").exists() == (read == 0)
 
@@ -89,19 +87,23 @@ def test_read_rows_equal_recomputed_rows(bench):
 
     jobs = grid(margin=[1 / 3, 1.0], setting=["1"], step=["theory", 0.1], average=[None, "uniform"])
     live = bench.record(experiment, jobs)
-    read = bench.measure(never, jobs, tier="full")
+    read = bench.measure(experiment, jobs, tier="full")
     pd.testing.assert_frame_equal(read, live.assign(recorded=True), check_exact=True)
     assert read[list(jobs[0])].to_dict("records") == jobs
 
 
 def test_a_result_named_after_a_parameter_survives_the_record(bench):
-    bench.record(lambda n: [{"n": t, "risk": 1 / t} for t in (2, n)], [{"n": 8}])
-    assert bench.measure(never, [{"n": 8}], tier="full").n.tolist() == [2, 8]
+    def curve(n):
+        return [{"n": t, "risk": 1 / t} for t in (2, n)]
+
+    bench.record(curve, [{"n": 8}])
+    read = bench.measure(curve, [{"n": 8}], tier="full")
+    assert read.n.tolist() == [2, 8] and read.recorded.all()
 
 
 def test_spelling_and_order_do_not_make_another_job(bench):
     bench.record(jobs=[{"k": 0.3, "seed": 1}])
-    assert bench.measure(never, [{"seed": 1.0, "k": 0.1 + 0.2}], tier="full").recorded.all()
+    assert bench.measure(risk, [{"seed": 1.0, "k": 0.1 + 0.2}], tier="full").recorded.all()
 
 
 @pytest.mark.parametrize(
@@ -125,27 +127,88 @@ def test_other_rows_or_columns_than_the_record_has_are_differences(bench):
 
 
 def test_recorded_times_are_not_mixed_with_new_ones(bench):
-    bench.record(lambda **job: {"risk": 1.0, "seconds": 5.0})
-    frame = bench.measure(lambda **job: {"risk": 1.0, "seconds": 7.0}, tier=by_size, timed=True)
-    assert frame.recorded.all() and set(frame.seconds) == {5.0}
+    def timed(**job):
+        return {"risk": 1.0, "seconds": time.perf_counter()}
+
+    first = bench.record(timed)
+    frame = bench.measure(timed, tier=by_size, timed=True)
+    assert frame.recorded.all() and frame.seconds.equals(first.seconds)
     assert bench.outcome["agreed"] == 2
 
 
-def test_without_aloi_every_row_is_read_under_a_notice(bench):
+def fetch_or_fail():
+    if os.environ.get("DEMO_IS_MISSING"):
+        raise FileNotFoundError
+
+
+DEMO = Dataset("Demo", list, {"demo.csv": "0123"}, fetch_or_fail)
+
+
+def on_data(data, **job):
+    return risk(**job)
+
+
+def test_without_its_data_every_row_is_read_under_a_notice(bench, monkeypatch):
+    jobs = [job | {"data": DEMO} for job in JOBS]
+    bench.record(on_data, jobs)
+    monkeypatch.setenv("DEMO_IS_MISSING", "1")
+    assert bench.measure(on_data, jobs, profile="full").recorded.all()
+    assert bench.notices == [("demo", 4, 4, ["Demo"])]
+    assert bench.outcome["missing"] == ["Demo"] and bench.outcome["agreed"] == 0
+    with pytest.raises(FileNotFoundError, match="has no job .*'k': 8"):
+        bench.measure(on_data, grid(data=[DEMO], k=[8], seed=[0]))
+
+
+def test_other_data_under_the_same_name_is_computed_afresh(bench):
+    bench.record(on_data, [JOBS[0] | {"data": DEMO}])
+    other = Dataset("Demo", list, {"demo.csv": "4567"}, fetch_or_fail)
+    assert not bench.measure(on_data, [JOBS[0] | {"data": other}], tier="full").recorded.any()
+
+
+PASSES = 5
+
+
+def test_an_edited_constant_shows_no_stale_record_and_is_reported(bench, monkeypatch):
+    def experiment(k):
+        return {"risk": k / PASSES}
+
+    bench.record(experiment, [{"k": 2}])
+    monkeypatch.setitem(globals(), "PASSES", 4)
+    assert bench.measure(experiment, [{"k": 2}], profile="quick").risk.tolist() == [0.5]
+    assert bench.outcome["unrecorded"] == 1
+    assert bench.outcome["differences"] == ["{'k': 2}: risk is 0.5, recorded 0.4"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".json"])
+@pytest.mark.parametrize("keep", [0, 0.5, 0.9])
+def test_a_damaged_record_names_its_file_and_the_cure(bench, suffix, keep):
     bench.record()
-    assert bench.measure(never, profile="full", aloi=True).recorded.all()
-    assert bench.notices == [("demo", 4, 4, True)]
-    assert bench.outcome["no_aloi"] and bench.outcome["agreed"] == 0
-    with pytest.raises(AloiMissingError, match="has no job {'k': 8"):
-        bench.measure(never, grid(k=[8], seed=[0]), aloi=True)
+    path = bench.results / f"demo{suffix}"
+    path.write_bytes(path.read_bytes()[: int(keep * path.stat().st_size)])
+    with pytest.raises(store.RecordError, match=f"demo{suffix} is damaged.*git restore"):
+        bench.measure()
 
 
-def test_a_record_says_how_it_was_made(bench, monkeypatch):
-    monkeypatch.setattr(records, "fetch_aloi", list)
-    bench.record(aloi=True)
+def test_a_record_with_windows_line_ends_is_the_same_record(bench):
+    bench.record()
+    path = bench.results / "demo.csv"
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert bench.measure(tier="full").recorded.all()
+
+
+def test_a_record_of_a_later_release_asks_for_an_upgrade(bench):
+    bench.record()
+    path = bench.results / "demo.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    with pytest.raises(store.RecordError, match="upgrade mdlib"):
+        bench.measure()
+
+
+def test_a_record_says_how_it_was_made(bench):
+    bench.record(on_data, [job | {"data": DEMO} for job in JOBS])
     about = json.loads((bench.results / "demo.json").read_text())
-    assert about["parameters"] == ["k", "seed"]
-    assert about["data"] == CHECKSUMS
+    assert about["parameters"] == ["k", "seed", "data"]
+    assert about["data"] == DEMO.checksums
     assert about["tolerance"] == {"risk": {"absolute": 0, "relative": 1e-3}}
     assert about["versions"]["numpy"] and about["hardware"]["cores"] >= 1
     assert about["hardware"]["generation"]
