@@ -9,6 +9,8 @@ parts:
       - file: book/setups.ipynb
       - file: book/rates.ipynb
       - file: book/tightness.ipynb
+      - file: book/guarantees.ipynb
+      - file: book/dual.ipynb
   - caption: Practice
     numbered: 1
     chapters:
@@ -16,10 +18,14 @@ parts:
       - file: book/aloi-bounds.ipynb
       - file: book/adaptive.ipynb
       - file: book/speed.ipynb
+      - file: book/wordnet.ipynb
+      - file: book/default.ipynb
+      - file: book/extending.ipynb
       - file: book/your-data.ipynb
   - caption: Reference
     chapters:
       - file: book/claims.md
+      - file: book/related.md
       - file: book/notation.md
       - file: book/classifier.md
       - file: book/file-formats.md
