@@ -166,17 +166,29 @@ def test_a_run_without_a_certificate_is_refused(bounds):
 
 
 @pytest.mark.parametrize("method", ["setting 2", "Gaussian naive Bayes"])
-def test_generalize_chooses_its_constant_without_the_test_labels(bounds, method):
-    honest = bounds.generalize(digits(), method, 10, 5, 0, 5)
-    shifted = bounds.generalize(digits(y_test=(Y_DIGITS[1200:] + 1) % 10), method, 10, 5, 0, 5)
-    assert honest["examples"] == 5 and honest["constant"] == shifted["constant"]
+def test_constants_and_passes_are_chosen_without_the_test_labels(bounds, method):
+    spoilt = digits(y_test=(Y_DIGITS[1200:] + 1) % 10)
+    best = bounds.choose(digits(), method, 10, 5, 5)
+    assert best == bounds.choose(spoilt, method, 10, 5, 5)
+    constants = {name: best[name] for name in bounds.GRIDS[method]}
+    honest, shifted = (
+        bounds.generalize(data, method, 10, 5, 0, 5, **constants) for data in (digits(), spoilt)
+    )
+    assert honest["examples"] == 5 and honest["passes"] == shifted["passes"]
     assert honest["test_error"] < 0.4 and shifted["test_error"] > 0.9
 
 
-@pytest.mark.parametrize("m", [20, 5000])
-def test_epochs_lengthens_the_budget_for_few_rows_and_for_many(bounds, m):
-    five, ten = (bounds.candidate("setting 2", 0.1, 10, m, epochs, 0) for epochs in (5, 10))
-    assert ten.epochs == 2 * five.epochs == 2 * max(5, 1000 // m)
+def test_a_run_doubles_its_length_until_it_gains_no_more(bounds, monkeypatch):
+    errors = iter([0.5, 0.3, 0.2, 0.199, 0.1])
+    monkeypatch.setattr(methods, "error", lambda *_: next(errors))
+    split = digits().split("validation", True)
+    assert bounds.converge("setting 1", split, 5, 0, reach=8, pace=1)[1:] == (0.199, 40)
+
+
+def test_setting_2_beats_naive_bayes_with_twelve_rows_a_class():
+    runs = record("aloi-generalization").query("per_class == 12")
+    errors = runs.groupby("method")["test_error"].mean()
+    assert errors["setting 2"] < errors["Gaussian naive Bayes"] - 0.02
 
 
 def test_the_table_gives_a_student_interval_over_seeds(chapter):
@@ -184,7 +196,7 @@ def test_the_table_gives_a_student_interval_over_seeds(chapter):
     table = chapter.table(chapter.summarize(chapter.setups, chapter.baselines, default))
     errors = table.set_index("method")["test error, %"]
     assert errors["default"] == "2.0 ± 2.5"  # 4.303 / sqrt(3)
-    assert "±" not in errors["linear regression"] and len(table) == 12
+    assert "±" not in errors["linear regression"] and len(table) == 14
 
 
 def test_each_checkbox_belongs_to_the_curve_that_it_names(chapter):

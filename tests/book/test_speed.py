@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from scipy.special import softmax
+from scipy.stats import multivariate_normal
+from sklearn.linear_model import LogisticRegression
 
 from mdlib._solvers import auto
 from mdlib.report.lab import chapters, records
 from mdlib.report.lab.fingerprint import fingerprint
+from mdlib.report.lab.methods import SETUPS
 from mdlib.report.lab.sweep import labels
-from mdlib.setups import SETTINGS
 
 PEERS = ["LIBLINEAR Crammer-Singer", "LIBLINEAR one-vs-rest", "SGDClassifier"]
 PEERS += ["LogisticRegression", "Vowpal Wabbit", "all-vs-all", "ECOC"]
@@ -25,9 +28,10 @@ def speed():
     def note(name, experiment, jobs, **options):
         asked[name] = experiment, jobs
         results = {"m": 1437, "k": 10, "d": 64, "error": 0.5, "seconds": 1.0, "megabytes": 1.0}
+        results |= {"test_rows": 360, "rate": 0.5, "shrinkage": 0.01, "rank": 8, "floor": 0.01}
         return pd.DataFrame([results | labels(job) for job in jobs])
 
-    aloi = SimpleNamespace(tuned=dict.fromkeys(SETTINGS, (0.1, 2)))
+    aloi = SimpleNamespace(tuned=dict.fromkeys(SETUPS, (0.1, 2)))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(records, "measure", note)
         patch.setattr(chapters, "load", lambda *_, **__: aloi)
@@ -59,11 +63,36 @@ def test_an_edit_of_our_solver_voids_our_records_and_no_others(speed, monkeypatc
     monkeypatch.setattr(auto, "RIVALS", auto.RIVALS + 1)
     kept = {job for job, key in keys().items() if key == before[job]}
     theirs = ("speed-shape", "speed-tuning", "speed-peers", "speed-reductions")
+    theirs += ("speed-strong-tuning",)
     assert kept == {job for job in before if job[0] in theirs} | {("speed-duel", PEERS[0])}
 
 
-def test_the_duel_is_the_first_measurement(speed):
-    assert next(iter(speed.asked)) == "speed-duel"  # the front page stops there
+def test_softmax_reaches_the_optimum_of_an_independent_solver(speed):
+    X, y, _, _ = speed.clusters(m=2000, k=4, d=3, non_zeros=3, seed=0)
+    X, y[::3] = X / 4, y[1::3]  # with noisy labels the optimum is finite
+    exact = LogisticRegression(C=np.inf, fit_intercept=False).fit(X, y)
+    scores = X @ speed.Softmax(0.05, 200, 0).fit(X, y).W_
+    assert np.allclose(softmax(scores, axis=1), exact.predict_proba(X), atol=0.01)
+
+
+@pytest.mark.parametrize("rows", [4, 40])
+def test_low_rank_gaussians_choose_the_class_of_highest_density(speed, rows):
+    rng, y = np.random.default_rng(0), np.arange(3 * rows) % 3
+    X, X_eval = rng.normal(size=(len(y), 6)) * (1 + y[:, None]), 2 * rng.normal(size=(300, 6))
+    densities = []
+    for own in (X[y == j] for j in range(3)):
+        values, axes = np.linalg.eigh(np.cov(own.T, bias=True))
+        covariance = axes[:, -2:] * values[-2:] @ axes[:, -2:].T + 0.5 * np.eye(6)
+        densities.append(multivariate_normal(own.mean(axis=0), covariance).logpdf(X_eval))
+    found = speed.Gaussians(2, 3.0).fit(X, y).predict(X_eval)
+    assert np.array_equal(found, np.argmax(densities, axis=0))
+
+
+def test_the_lead_is_taken_at_equal_error_and_never_extrapolated(speed):
+    runs = [("default", 1, 0.2, 1), ("default", 2, 0.1, 4)]
+    runs += [(speed.SOFTMAX, 1, 0.15, 10), (speed.SOFTMAX, 2, 0.05, 20)]
+    runs = pd.DataFrame(runs, columns=["method", "epochs", "error", "seconds"]).assign(megabytes=1)
+    assert np.allclose(speed.lead(runs)["ratio"], [5, np.nan], equal_nan=True)
 
 
 def test_only_a_clearly_better_constant_replaces_the_usual_one(speed):

@@ -1,1 +1,0 @@
-"""Experiments: functions from parameters to tidy rows."""

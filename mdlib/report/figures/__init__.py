@@ -1,1 +1,0 @@
-"""Figures: functions of the tidy frames that experiments return."""
