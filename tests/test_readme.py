@@ -63,7 +63,7 @@ def test_what_each_device_adds_is_recorded():
     variants = chapters.load("adaptive", until="variants").variants
     error, seconds = variants["error"], variants["seconds"]
     assert f"from {error['Euclidean']:.1%} to {error['whitened']:.1%}" in PROSE
-    assert f"time by {seconds['whitened'] / seconds['default']:.0f}." in PROSE
+    assert f"time by {seconds['whitened'] / seconds['default']:.1f}." in PROSE
 
 
 def test_the_setups_have_the_recorded_errors():
