@@ -94,8 +94,9 @@ def test_tuned_constants_are_the_recorded_optima_and_inside_their_grids(chapter)
     assert chapter.choose(record("aloi-tuning")) == chapter.PINNED == chapter.tuned
     for method, constants in chapter.tuned.items():
         assert chapter.scaled_grid(method, 1000) == chapter.GRIDS[method]
-        for value, tried in zip(constants, chapter.GRIDS[method], strict=True):
-            assert min(tried) < value < max(tried)
+        tried = record("aloi-tuning").query("method == @method")  # the grid, as it grew
+        for value, name in zip(constants, ["margin", "multiple"], strict=True):
+            assert tried[name].min() < value < tried[name].max()
 
 
 def test_the_pinned_constants_serve_only_the_published_run():

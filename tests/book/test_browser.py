@@ -24,20 +24,19 @@ PHONE = {"width": 390, "height": 844}
 
 LOCAL_PATH = r"(?<![\w.:/])/(?:home|Users|tmp|root|work|opt|usr|var|private)/|site-packages"
 STRAY = {
-    "NumPy scalar": r"np\.(?:float|int|bool_|str_)\d*\(",
     "local path": LOCAL_PATH,
     "progress bar": r"\d+%\|",
     "object's repr": r"<Figure size|<Axes|<matplotlib\.| at 0x[0-9a-f]+",
 }
+IN_RESULTS = {"NumPy scalar": r"np\.(?:float|int|bool_|str_)\d*\("}
 UNRENDERED = {
     "unrendered formula": r"\$|\\[(\[]|\\[a-zA-Z]{2,}",
     "unrendered MyST": r"\{(?:glue:\w+|prf:\w+|cite(?::\w+)?|numref|ref|eq)\}|```|:::",
 }
-# The text outside code, tables of data and typeset formulas.
-PROSE = """() => {
+# The page's text, without the elements that a selector matches.
+WITHOUT = """selector => {
     const copy = (document.querySelector("article") ?? document.body).cloneNode(true);
-    copy.querySelectorAll("pre, code, script, style, mjx-container, .table-box")
-        .forEach(element => element.remove());
+    copy.querySelectorAll(`script, style, ${selector}`).forEach(element => element.remove());
     return copy.textContent;
 }"""
 PIXELS = "canvases => canvases.map(canvas => canvas.toDataURL())"
@@ -121,7 +120,9 @@ def faults(tab, address, folder, name):
     # The browser asks for a favicon of its own accord.
     found += [f"console: {m.text}" for m in logged if "favicon" not in m.location["url"]]
     text = tab.locator("body").inner_text()
-    for source, patterns in ((text, STRAY), (tab.evaluate(PROSE), UNRENDERED)):
+    results = tab.evaluate(WITHOUT, ".cell_input")
+    prose = tab.evaluate(WITHOUT, "pre, code, mjx-container, .table-box")
+    for source, patterns in ((text, STRAY), (results, IN_RESULTS), (prose, UNRENDERED)):
         for fault, pattern in patterns.items():
             found += [
                 f"{fault}: {m}" for m in re.findall(f".{{0,30}}(?:{pattern}).{{0,30}}", source)
