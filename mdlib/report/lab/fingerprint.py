@@ -89,6 +89,8 @@ def _parts(value: Any) -> list[Any]:
             return [value.__name__, {n: v for n, v in names.items() if not n.startswith("__")}]
         case type():
             return _class_parts(value)
+        case FunctionType() if value is fingerprint:
+            return ["fingerprint"]  # it decides no result, and it reaches this machine's paths
         case FunctionType() if _is_our_code(value):
             return _function_parts(value)
     if sp.issparse(value):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from mdlib._solvers import auto
-from mdlib.report.lab import methods
-from mdlib.report.lab.fingerprint import fingerprint
+from mdlib.report.lab import datasets, methods
+from mdlib.report.lab.fingerprint import _INSTALLED, fingerprint
 
 CELL = '''
 import numpy as np
@@ -79,6 +79,12 @@ def test_another_process_gets_the_same_key():
     there = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     methods.setting("setting 1", 2, 2).fit(np.eye(2), [0, 1])  # use leaves no trace in the key
     assert there.stdout.strip() == fingerprint(methods.setting)
+
+
+def test_where_the_packages_are_installed_does_not_count(monkeypatch):
+    before = fingerprint(datasets.NAMED["aloi"])
+    monkeypatch.setattr("mdlib.report.lab.fingerprint._INSTALLED", (*_INSTALLED, "/elsewhere"))
+    assert fingerprint(datasets.NAMED["aloi"]) == before
 
 
 def test_arrays_count_by_their_content():
