@@ -56,7 +56,7 @@ def test_the_search_finds_the_bottom_of_a_bowl():
         errors[i, *o.values()] = error + o["intercept"]
         return error + o["intercept"]
 
-    own_data._climb(trial, [0, 1, 2], {"margin": 1, "step": 1, "intercept": True}, lambda: False)
+    own_data._climb(trial, [0, 1, 2], {"margin": 1, "step": 1, "intercept": True})
     assert min(errors, key=errors.get) == (1, 1 / 8, 4, False)
 
 
