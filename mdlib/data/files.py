@@ -1,6 +1,7 @@
 """Read a user's labelled data, whatever its format."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,9 @@ class Data:
         Its labels.
     notes : tuple of str
         Sentences that say what was read, and every decision that was taken.
+    layout : dict or None
+        What is needed to read more rows in the same way. Its ``"kind"`` is ``"table"``,
+        ``"pairs"`` or ``"arrays"``.
     """
 
     X_train: Any
@@ -37,6 +41,8 @@ class Data:
     X_test: Any
     y_test: NDArray | None
     notes: tuple[str, ...]
+    # An older pickle has no layout, and finds this default on the class.
+    layout: dict[str, Any] | None = None
 
     def preparation(self, *, standardize: bool = True, unit_rows: bool = False) -> Any:
         """Return an unfitted transformer that turns these features into a float32 matrix.
@@ -65,6 +71,9 @@ def read_data(
     test: str | os.PathLike[str] | None = None,
     *,
     label: str | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
+    types: Mapping[str, str] | None = None,
 ) -> Data:
     """Read labelled data from CSV, TSV, LIBSVM, plain Vowpal Wabbit or ``.npz`` files.
 
@@ -103,31 +112,42 @@ def read_data(
     paths = [Path(path).expanduser() for path in (train, test) if path is not None]
     label = None if label is None else str(label)
     notes: list[str] = []
-    kinds, parsed = zip(*(_parse(path, label, notes) for path in paths), strict=True)
+    kinds, parsed = zip(
+        *(_parse(path, label, notes, header, encoding) for path in paths), strict=True
+    )
     if len(set(kinds)) > 1:
         raise ValueError(
             f"{paths[0].name} is {kinds[0]} and {paths[1].name} is {kinds[1]}; "
             "save both in one format"
         )
-    assemble = {"a table": _tables, "an .npz file": _arrays}.get(kinds[0], _entries)
-    sets = assemble(list(parsed), [path.name for path in paths], label, notes)
+    names = [path.name for path in paths]
+    layout: dict[str, Any] = {}
+    if kinds[0] == "a table":
+        sets = _tables(list(parsed), names, label, notes, types, layout)
+    elif types:
+        raise ValueError(f"{names[0]} is {kinds[0]}, and only a table's columns have types")
+    else:
+        assemble = _arrays if kinds[0] == "an .npz file" else _entries
+        sets = assemble(list(parsed), names, notes, layout)
     (X, y), (X_test, y_test) = sets[0], sets[1] if sets[1:] else (None, None)
     if y_test is not None and (new := ~np.isin(y_test, y)).any():
         notes.append(
             f"The test set has {count(int(new.sum()), 'row')} of classes absent from the training "
             f"set, which no model can get right: {text.listing(np.unique(y_test[new]))}."
         )
-    return Data(X, y, X_test, y_test, tuple(notes))
+    return Data(X, y, X_test, y_test, tuple(notes), layout)
 
 
-def _parse(path: Path, label: str | None, notes: list[str]) -> tuple[str, Any]:
+def _parse(
+    path: Path, label: str | None, notes: list[str], header: bool | None, encoding: str | None
+) -> tuple[str, Any]:
     from mdlib.data._formats import table
 
     name, content = path.name, text.read_bytes(path)
     if content.startswith(text.ZIP):
         notes.append(f"{name} is a NumPy archive.")
         return "an .npz file", npz.parse(content, name, label)
-    string, encoding = text.decode(content, name)
+    string, encoding = text.decode(content, name, encoding)
     del content
     if not string.strip():
         raise ValueError(f"{name} is empty")
@@ -144,7 +164,7 @@ def _parse(path: Path, label: str | None, notes: list[str]) -> tuple[str, Any]:
         notes.append(f"{name} is in {dialect} format, in {encoding}.")
         return "a list of index:value pairs", libsvm.parse(string, name, dialect != "LIBSVM")
     position = len(notes)
-    found = table.parse(string, name, label, notes)
+    found = table.parse(string, name, label, notes, header)
     notes.insert(
         position,
         f"{name} is a table in {encoding}, {'with' if found.has_header else 'without'} a header, "
@@ -165,33 +185,49 @@ def _labelled(labels: list[Any], names: list[str], notes: list[str]) -> list[tup
     return result
 
 
-def _tables(tables: list[Any], names: list[str], label: str | None, notes: list[str]) -> list[Any]:
+def _tables(
+    tables: list[Any],
+    names: list[str],
+    label: str | None,
+    notes: list[str],
+    types: Mapping[str, str] | None,
+    layout: dict[str, Any],
+) -> list[Any]:
     from mdlib.data._formats import columns
 
     j, reason = columns.find_label(tables[0], label)
     notes.append(f"The label is {quoted(tables[0].names[j])}, {reason}.")
+    layout.update(kind="table", names=tables[0].names, label=tables[0].names[j])
+    layout.update(has_header=tables[0].has_header)
     tables[1:] = [columns.align(test, tables[0], j, notes) for test in tables[1:]]
     labels = _labelled([table.cells[:, j] for table in tables], names, notes)
     tables = [
         table._replace(cells=table.cells[present], lines=table.lines[present])
         for table, (_, present) in zip(tables, labels, strict=True)
     ]
-    return [(X, y) for X, (y, _) in zip(columns.frames(tables, j, notes), labels, strict=True)]
+    return [
+        (X, y) for X, (y, _) in zip(columns.frames(tables, j, notes, types), labels, strict=True)
+    ]
 
 
-def _entries(files: list[Any], names: list[str], label: str | None, notes: list[str]) -> list[Any]:
+def _entries(
+    files: list[Any], names: list[str], notes: list[str], layout: dict[str, Any]
+) -> list[Any]:
     labels = _labelled([file.labels for file in files], names, notes)
-    matrices = libsvm.matrices(files, notes)
+    matrices = libsvm.matrices(files, notes, layout)
     return [(X[present], y) for X, (y, present) in zip(matrices, labels, strict=True)]
 
 
-def _arrays(files: list[Any], names: list[str], label: str | None, notes: list[str]) -> list[Any]:
+def _arrays(
+    files: list[Any], names: list[str], notes: list[str], layout: dict[str, Any]
+) -> list[Any]:
     pairs = [files[0][0], files[1][-1]] if files[1:] else files[0]
     if len(pairs) > len(files):
         notes.append("Its own test arrays are the test set.")
         names = names * 2
     labels = _labelled([y for _, y in pairs], names, notes)
     width, sets = pairs[0][0].shape[1], []
+    layout.update(kind="arrays", width=width)
     for name, (X, _), (y, present) in zip(names, pairs, labels, strict=True):
         if (extra := X.shape[1] - width) > 0:
             notes.append(f"The test set has {count(extra, 'feature')} unseen in training, ignored.")

@@ -1,6 +1,7 @@
 """From a table of text to typed columns: the label, numbers, dates, categories and words."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -190,7 +191,9 @@ def _dates(column: Column, others: list[Column]) -> NDArray:
     return result
 
 
-def frames(tables: list[Table], label: int, notes: list[str]) -> list[pd.DataFrame]:
+def frames(
+    tables: list[Table], label: int, notes: list[str], types: Mapping[str, str] | None = None
+) -> list[pd.DataFrame]:
     """Return the features of each table. The training table alone decides each column's type."""
     names = tables[0].names
     columns = [[_column(t, j) for t in tables] for j in range(len(names)) if j != label]

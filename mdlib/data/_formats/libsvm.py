@@ -1,7 +1,7 @@
 """Lines of ``label index:value ...`` (LIBSVM) or ``label | index:value ...`` (Vowpal Wabbit)."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,7 +96,9 @@ def _split(line: str, vowpal: bool) -> tuple[str, str]:
     return label, " ".join(tokens)
 
 
-def matrices(files: list[Entries], notes: list[str]) -> list[sparse.csr_matrix]:
+def matrices(
+    files: list[Entries], notes: list[str], layout: dict[str, Any]
+) -> list[sparse.csr_matrix]:
     """Give the training file and the test file the same columns: those of the training file."""
     used = np.unique(files[0].indices)
     if not used.size:
@@ -110,6 +112,8 @@ def matrices(files: list[Entries], notes: list[str]) -> list[sparse.csr_matrix]:
             f"Indices run up to {used[-1]:,}, but only {len(used):,} occur in the training file. "
             "They are renumbered in order."
         )
+    layout.update(kind="pairs", base=base, indices=used, renumbered=renumber, features=[])
+    layout.update(width=len(used) if renumber else width)
     result = []
     for file in files:
         seen = np.isin(file.indices, used)

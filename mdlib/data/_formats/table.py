@@ -5,7 +5,8 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -31,9 +32,17 @@ class Table(NamedTuple):
     has_header: bool
     cells: NDArray
     lines: NDArray
+    #: The positions of the columns that a header leaves unnamed, as it does a row index.
+    blank_names: tuple[int, ...] = ()
+    #: The types that the file itself declares, by column name.
+    types: Mapping[str, str] = MappingProxyType({})
+    #: The decimal mark, if the format fixes it.
+    mark: str | None = None
 
 
-def parse(text: str, file: str, label: str | None, notes: list[str]) -> Table:
+def parse(
+    text: str, file: str, label: str | None, notes: list[str], headed: bool | None = None
+) -> Table:
     """Return the table, without the titles, comments and empty rows around it."""
     if hint := re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE):
         text = text[hint.end() :]
@@ -45,6 +54,7 @@ def parse(text: str, file: str, label: str | None, notes: list[str]) -> Table:
         raise ValueError(f"{file} has no rows")
     width = _usual_width(rows[:1000])
     start, has_header = _start(rows[:200], width, label)
+    has_header = has_header if headed is None else headed
     skipped = [line for line, _ in rows[:start]]
     header = [clean(cell) for cell in rows[start][1]] if has_header else []
     if len(header) == width - 1 and any(row[-1].strip() for _, row in rows[start + 1 :]):
@@ -76,7 +86,9 @@ def parse(text: str, file: str, label: str | None, notes: list[str]) -> Table:
     header += [""] * (width - len(header))
     used = [j for j in range(width) if header[j] or any(cell.strip() for cell in cells[:, j])]
     names = _unique([header[j] or f"column {i}" for i, j in enumerate(used, 1)])
-    return Table(file, separator, names, has_header, cells[:, used], np.array([n for n, _ in kept]))
+    blank = tuple(i for i, j in enumerate(used) if has_header and not header[j])
+    numbers = np.array([n for n, _ in kept])
+    return Table(file, separator, names, has_header, cells[:, used], numbers, blank)
 
 
 def _rows(text: str, separator: str, file: str) -> Iterator[Row]:

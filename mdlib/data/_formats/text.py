@@ -104,10 +104,11 @@ def _open_zip(raw: io.BytesIO) -> Any:
     return archive.open(names[0])
 
 
-def decode(content: bytes, name: str) -> tuple[str, str]:
+def decode(content: bytes, name: str, given: str | None = None) -> tuple[str, str]:
     """Return the text, with plain line ends and composed accents, and the encoding's name."""
     head = content[:2000]
     encodings = [codec for mark, codec in _MARKS.items() if head.startswith(mark)][:1]
+    encodings = encodings or ([given] if given else [])
     if not encodings:
         # Without a mark, UTF-16 shows in the zero halves of its digits and separators.
         halves = {"UTF-16LE": head[1::2], "UTF-16BE": head[::2]}
