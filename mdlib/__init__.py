@@ -8,15 +8,18 @@ from mdlib.data.clinc150 import load_clinc150
 from mdlib.data.files import read_data
 from mdlib.data.wordnet import load_wordnet
 from mdlib.setups import Potential
+from mdlib.storage import load, save
 
 __version__ = "0.1.0"
 __all__ = [
     "MirrorDescentClassifier",
     "Potential",
+    "load",
     "load_aloi",
     "load_clinc150",
     "load_wordnet",
     "read_data",
+    "save",
 ]
 
 if _find_spec("pandas") is None:  # as in the small install, core/

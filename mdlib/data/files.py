@@ -48,7 +48,9 @@ class Data:
         """Return an unfitted transformer that turns these features into a float32 matrix.
 
         It fills a missing number with the column's median, and turns categories into
-        indicators and free text into TF-IDF weights.
+        indicators and free text into TF-IDF weights. After a table it also takes raw rows, such
+        as those of ``pandas.read_csv``: it finds its columns by name, and converts their cells
+        as `read_data` does.
 
         Parameters
         ----------
@@ -63,7 +65,7 @@ class Data:
         """
         from mdlib.data.prepare import preparation
 
-        return preparation(self.X_train, standardize, unit_rows)
+        return preparation(self.X_train, self.layout or {}, standardize, unit_rows)
 
 
 def read_data(
@@ -206,7 +208,8 @@ def _tables(
         for table, (_, present) in zip(tables, labels, strict=True)
     ]
     return [
-        (X, y) for X, (y, _) in zip(columns.frames(tables, j, notes, types), labels, strict=True)
+        (X, y)
+        for X, (y, _) in zip(columns.frames(tables, j, notes, types, layout), labels, strict=True)
     ]
 
 

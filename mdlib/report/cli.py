@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from mdlib import __version__
 
@@ -18,9 +19,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         path = arguments.run(arguments)
     except (ValueError, OSError, KeyboardInterrupt) as error:
         return explain(error)
+    except MemoryError as error:
+        return explain(MemoryError(f"out of memory; use fewer rows. {error}".strip()))
     finally:
         signal.signal(signal.SIGTERM, previous)
-    print(f"Open {path}")
+    if path is not None:
+        print(f"Open {path}")
     return 0
 
 
@@ -46,6 +50,7 @@ def _book(arguments: argparse.Namespace) -> Path:
         check=arguments.check,
         record=arguments.record,
         scheduler=arguments.scheduler,
+        carry_over=arguments.carry_over,
     )
 
 
@@ -53,6 +58,58 @@ def _report(arguments: argparse.Namespace) -> Path:
     from mdlib.report.study import command as study
 
     return study.run(arguments.train, arguments.test, arguments.label, arguments.out)
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    from mdlib.report.models import train
+
+    train.run(arguments.train, arguments.out, arguments.test, **_reading(arguments))
+
+
+def _predict(arguments: argparse.Namespace) -> None:
+    from mdlib.report.models import predict
+
+    reading = {"header": arguments.header, "encoding": arguments.encoding}
+    predict.run(arguments.model, arguments.new, arguments.out, arguments.top, **reading)
+
+
+def _reading(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the options of `read_data`."""
+    options = {name: getattr(arguments, name) for name in ("label", "header", "encoding")}
+    return options | {"types": dict(arguments.type) or None}
+
+
+def _add_reading(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether a table's first row names its columns (default: tell from the content)",
+    )
+    command.add_argument(
+        "--encoding", metavar="NAME", help="for text that is not Unicode, such as cp1251 or gbk"
+    )
+
+
+def _add_training_file(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "train",
+        type=Path,
+        metavar="TRAIN",
+        help="CSV, TSV, Parquet, .xlsx, ARFF, fastText, LIBSVM, Vowpal Wabbit or .npz",
+    )
+    command.add_argument(
+        "--test", type=Path, metavar="FILE", help="test data (default: hold out part of TRAIN)"
+    )
+    command.add_argument("--label", metavar="COLUMN", help="the column that holds the classes")
+    command.add_argument(
+        "--type",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("COLUMN", "TYPE"),
+        help="read a column as number, date, category, text, id or ignore; may be repeated",
+    )
+    _add_reading(command)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -92,6 +149,11 @@ def _parser() -> argparse.ArgumentParser:
         help="rewrite the record of each experiment that was wholly recomputed",
     )
     book.add_argument(
+        "--carry-over",
+        action="store_true",
+        help="after an edit that changes no result: keep the records, if all that is rerun agrees",
+    )
+    book.add_argument(
         "-p",
         "--parameter",
         nargs=2,
@@ -105,13 +167,7 @@ def _parser() -> argparse.ArgumentParser:
     about = "Repeat the study on your own file."
     report = commands.add_parser("report", help=about, description=about)
     report.set_defaults(run=_report)
-    report.add_argument(
-        "train", type=Path, metavar="TRAIN", help="CSV, TSV, LIBSVM, Vowpal Wabbit or .npz"
-    )
-    report.add_argument(
-        "--test", type=Path, metavar="FILE", help="test data (default: hold out part of TRAIN)"
-    )
-    report.add_argument("--label", metavar="COLUMN", help="the column that holds the classes")
+    _add_training_file(report)
     report.add_argument(
         "--out",
         type=Path,
@@ -119,4 +175,21 @@ def _parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="the folder for report.html and results.csv (default: %(default)s)",
     )
+
+    about = "Train the classifier on your own file, and save it."
+    train = commands.add_parser("train", help=about, description=about)
+    train.set_defaults(run=_train)
+    _add_training_file(train)
+    train.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the file to write")
+
+    about = "Label the rows of a file with a saved model."
+    predict = commands.add_parser("predict", help=about, description=about)
+    predict.set_defaults(run=_predict)
+    predict.add_argument("model", type=Path, metavar="MODEL", help="a file of mdlib train")
+    predict.add_argument("new", type=Path, metavar="FILE", help="the rows to label")
+    predict.add_argument("--out", type=Path, required=True, metavar="CSV", help="the file to write")
+    predict.add_argument(
+        "--top", type=int, default=1, metavar="N", help="give the N best labels (default: 1)"
+    )
+    _add_reading(predict)
     return parser

@@ -1,4 +1,4 @@
-"""What the text of a cell means: nothing, a number, or a date."""
+"""What the text of a cell means: nothing, a number, a date or words."""
 
 import re
 import unicodedata
@@ -9,8 +9,6 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-
-from mdlib.data._formats.text import quoted
 
 MISSING = frozenset(
     ["", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "<na>", "nat", "\\n"]
@@ -36,6 +34,11 @@ _DATE = re.compile(
     r"(?:,?[ T]\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between their words.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+_RUN = re.compile(f"[{_UNSPACED}]+")
+# To Python a vowel sign, as in Hindi or Arabic, is not a letter.
+_WORD = re.compile(r"[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]+|[^\w\s]")
 
 
 def clean(cell: str) -> str:
@@ -53,6 +56,23 @@ def fold(name: str) -> str:
 def category(cell: str) -> str:
     """Return a word without its case, its letters' width, or a final full stop."""
     return unicodedata.normalize("NFKC", cell).casefold().removesuffix(".")
+
+
+def words(cell: str) -> list[str]:
+    """Return a text's words and signs. Where a script has no spaces: its letters and their pairs.
+
+    A saved model's vocabulary was made by this function, so its results must not change.
+    """
+    if cell.isascii():
+        return _WORD.findall(cell)
+    runs = _RUN.findall(cell)
+    pieces = [run[i : i + n] for run in runs for n in (1, 2) for i in range(len(run) + 1 - n)]
+    return _WORD.findall(_RUN.sub(" ", cell)) + pieces
+
+
+def word_count(cell: str) -> float:
+    """Return the number of words, taking two letters for one where a script has no spaces."""
+    return len(_RUN.sub(" ", cell).split()) + sum(map(len, _RUN.findall(cell))) / 2
 
 
 def number(cell: str, mark: str) -> float:
@@ -100,17 +120,18 @@ def decimal_marks(cells: Sequence[str]) -> set[str]:
     return {mark for mark, only in ((".", comma & ~point), (",", point & ~comma)) if only.any()}
 
 
-def day_first(cells: Sequence[str]) -> bool:
-    """Tell 02/01/2024 from 01/02/2024 by the other dates of the column, or raise."""
+def date_orders(cells: Sequence[str]) -> set[str]:
+    """Return what comes first, "day" or "month", wherever a date proves it, as 25/03/2024 does."""
     found = [match for cell in cells if (match := _DAY_AND_MONTH.match(cell))]
     day = any(int(match[1]) > 12 or match[2] == "." for match in found)
     month = any(int(match[3]) > 12 for match in found)
-    if day == month and (unclear := [m for m in found if int(m[1]) != int(m[3])]):
-        raise ValueError(
-            f"cannot tell the day from the month in {quoted(unclear[0].string)}; "
-            "write dates as YYYY-MM-DD"
-        )
-    return day
+    return {order for order, proved in (("day", day), ("month", month)) if proved}
+
+
+def unclear_date(cells: Sequence[str]) -> str | None:
+    """Return the first date, such as 01/02/2024, whose meaning depends on that order."""
+    found = (match for cell in cells if (match := _DAY_AND_MONTH.match(cell)))
+    return next((match.string for match in found if int(match[1]) != int(match[3])), None)
 
 
 def days(cells: Sequence[str], dayfirst: bool) -> NDArray:

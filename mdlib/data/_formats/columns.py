@@ -1,60 +1,49 @@
-"""From a table of text to typed columns: the label, numbers, dates, categories and words."""
+"""From a table of text to its label and its typed features."""
 
-import re
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mdlib.data._formats import cells
-from mdlib.data._formats.cells import MISSING, fold
+from mdlib.data._formats.cells import fold
+from mdlib.data._formats.kinds import kind
 from mdlib.data._formats.table import LABEL_NAMES, Table
 from mdlib.data._formats.text import count, listing, quoted
+from mdlib.data._formats.values import FEATURES, Column, Converter, Source, usual_habits
 
-MAX_NUMBER = 1e30
-_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|index|row|no|nr|key)\.?$|^unnamed|^#$)|[a-z]I[dD]$")
 _FATES = {
     "number": "Read as numbers",
     "date": "Read as dates, in days since 1970",
     "category": "Read as categories, whatever the letter case",
-    "words": "Read as free text",
-    "id": "Left out as identifiers",
+    "text": "Read as free text",
+    "id": "Left out as identifiers or row indices",
+    "ignore": "Left out as requested",
     "empty": "Left out as empty",
 }
+#: What a user may declare a column to be.
+TYPES = (*FEATURES, "id", "ignore")
 
 
-class Column(NamedTuple):
-    """The distinct values of a column, and for each row the position of its value (-1: none)."""
-
-    name: str
-    table: Table
-    values: list[str]
-    codes: NDArray
-
-    def error(self, position: int, problem: str) -> ValueError:
-        """Return an error that names the first cell that has the value at this position."""
-        line = self.table.lines[np.argmax(self.codes == position)]
-        return ValueError(
-            f"{self.table.file}, line {line}, column {quoted(self.name)}: "
-            f"{quoted(self.values[position])} {problem}"
-        )
+def source(table: Table) -> Source:
+    """Say where a table's cells came from."""
+    return Source(table.file, table.lines, table.separator, table.mark)
 
 
 def _column(table: Table, j: int) -> Column:
-    codes, raw = pd.factorize(table.cells[:, j])
-    # Long columns of plain numbers have nothing to clean.
-    if not re.search(r"[^-+.,0-9eE]", "".join(raw)) and MISSING.isdisjoint(raw):
-        return Column(table.names[j], table, raw.tolist(), codes)
-    tidy = [None if (cell := cells.clean(text)).lower() in MISSING else cell for text in raw]
-    merged, values = pd.factorize(np.array(tidy, dtype=object))
-    return Column(table.names[j], table, list(values), merged[codes])
+    return Column.of(table.names[j], source(table), table.cells[:, j])
 
 
-def _find(name: str, names: list[str]) -> list[int]:
+def find(name: str, names: Sequence[str]) -> list[int]:
+    """Return the positions of the columns of this name, or else of like spelling."""
     exact = [j for j, other in enumerate(names) if other == name]
     return exact or [j for j, other in enumerate(names) if fold(other) == fold(name)]
+
+
+def _named_or_numbered(name: str, names: Sequence[str]) -> list[int]:
+    is_number = name.isdecimal() and 1 <= int(name) <= len(names)
+    return find(name, names) or ([int(name) - 1] if is_number else [])
 
 
 def find_label(table: Table, label: str | None) -> tuple[int, str]:
@@ -62,9 +51,7 @@ def find_label(table: Table, label: str | None) -> tuple[int, str]:
     names, folded = table.names, [fold(name) for name in table.names]
     problem = "cannot tell which column is the label"
     if label is not None:
-        found, reason = _find(label, names), "as requested"
-        if not found and label.isdecimal() and 1 <= int(label) <= len(names):
-            found = [int(label) - 1]
+        found, reason = _named_or_numbered(label, names), "as requested"
         problem = f"{'more than one' if found else 'no'} column is named {quoted(label)}"
     else:
         # Beside an x, a y is a coordinate.
@@ -73,7 +60,7 @@ def find_label(table: Table, label: str | None) -> tuple[int, str]:
         found, reason = next(filter(None, matches), []), "because of its name"
         if not found:
             sample = table._replace(cells=table.cells[:2000])
-            kinds = [_kind(_column(sample, j)) for j in range(len(names))]
+            kinds = [kind(_column(sample, j)) for j in range(len(names))]
             if kinds[-1] == "category" and kinds.count("category") == 1:
                 found, reason = (
                     [len(names) - 1],
@@ -96,7 +83,7 @@ def align(test: Table, train: Table, label: int, notes: list[str]) -> Table:
                 f"{len(train.names)}; give both a header, so that they can be matched by name"
             )
         return test._replace(names=train.names)
-    found = [_find(name, test.names) for name in train.names]
+    found = [find(name, test.names) for name in train.names]
     absent = [name for name, js in zip(train.names, found, strict=True) if not js]
     if not found[label] or 2 * len(absent) > len(found) - 1:
         raise ValueError(f"{test.file} lacks these columns of {train.file}: {listing(absent)}")
@@ -112,123 +99,67 @@ def align(test: Table, train: Table, label: int, notes: list[str]) -> Table:
     return test._replace(names=train.names, cells=padded[:, matched])
 
 
-def _kind(column: Column) -> str:
-    values, present = column.values, column.codes[column.codes >= 0]
-    if not values:
-        return "empty"
-    distinct = len(values) == len(present)
-    if fold(column.name) == "id" or (
-        distinct and _ID.search(column.name) and not any("." in v or "," in v for v in values)
-    ):
-        return "id"
-    if distinct and len(values) >= 20 and values[0] in ("0", "1"):
-        first = int(values[0])
-        if values == list(map(str, range(first, first + len(values)))):
-            return "id"
-    sample = [values[code] for code in present[:: max(1, len(present) // 200)]]
-    for kind, test in (("number", cells.is_number), ("date", cells.is_date)):
-        passed = {value for value in set(sample) if test(value)}
-        share = np.mean([value in passed for value in sample])
-        # A few words among many numbers are mistakes, but 1, 2, "3 or more" are categories.
-        if len(values) <= 12 and all(v.isdigit() or not test(v) for v in values):
-            if all(map(test, values)):
-                return kind
-        elif share >= 0.8:
-            return kind
-    if len(values) > len(present) / 2 and np.mean([len(value.split()) for value in sample]) >= 3:
-        return "words"
-    if len(present) >= 20 and len(values) > 0.9 * len(present):
-        # A name that occurs once tells nothing about another row.
-        return "id"
-    return "category"
-
-
-def _numbers(column: Column, file_marks: set[str], notes: list[str]) -> NDArray:
-    values, marks = column.values, cells.decimal_marks(column.values)
-    if len(marks) == 2:
-        # Typed by several hands: each cell must speak for itself.
-        point, comma = cells.numbers(values, "."), cells.numbers(values, ",")
-        if (unclear := np.flatnonzero(np.abs(point - comma) > 0)).size:
-            raise column.error(unclear[0], "is ambiguous among decimal points and decimal commas")
-        result = np.where(np.isnan(point), comma, point)
-    else:
-        marks = marks or file_marks
-        if len(marks) != 1:
-            marks = {_likely_mark(column, notes)}
-        result = cells.numbers(values, *marks)
-    if (bad := np.flatnonzero(~(np.abs(result) <= MAX_NUMBER))).size:
-        what = "a number" if np.isnan(result[bad[0]]) else f"finite and within {MAX_NUMBER:g}"
-        raise column.error(bad[0], f"is not {what}, unlike most of its column; mend or empty it")
-    return result
-
-
-def _likely_mark(column: Column, notes: list[str]) -> str:
-    """Choose a decimal mark when no cell of the file proves one."""
-    separator = column.table.separator
-    for position, value in enumerate(column.values):
-        if ("," in value or ("." in value and separator == ";")) and cells.is_number(value):
-            if separator not in ",;":
-                raise column.error(
-                    position, "may have a decimal comma or a thousands separator; write it plainly"
-                )
-            mark = "," if separator == ";" and "," in value else "."
-            notes.append(
-                f"In {quoted(column.name)}, {quoted(value)} is ambiguous, and read as "
-                f"{cells.number(value, mark):g}."
+def _kinds(table: Table, columns: Mapping[int, Column], types: Mapping[Any, str]) -> dict[str, str]:
+    """Return each column's type: the user's, or else the file's own, or else what it looks like."""
+    declared = dict(table.types)
+    for name, given in types.items():
+        if given not in TYPES:
+            raise ValueError(f"a column's type is one of {listing(TYPES)}, not {quoted(given)}")
+        found = _named_or_numbered(str(name), table.names)
+        if len(found) != 1 or found[0] not in columns:
+            raise ValueError(
+                f"{table.file}: a type is given for {quoted(name)}, which is not one of the "
+                f"columns beside the label: {listing([c.name for c in columns.values()], 40)}"
             )
-            return mark
-    return "."
-
-
-def _dates(column: Column, others: list[Column]) -> NDArray:
-    try:
-        dayfirst = cells.day_first([value for other in others for value in other.values])
-    except ValueError as error:
-        raise ValueError(f"{column.table.file}, column {quoted(column.name)}: {error}") from None
-    result = cells.days(column.values, dayfirst)
-    if (bad := np.flatnonzero(np.isnan(result))).size:
-        raise column.error(bad[0], "is not a date, unlike most of its column; mend or empty it")
-    return result
+        declared[table.names[found[0]]] = given
+    named = next((j for j in range(len(table.names)) if j not in table.blank_names), 0)
+    return {c.name: declared.get(c.name) or kind(c, j == 0, j < named) for j, c in columns.items()}
 
 
 def frames(
-    tables: list[Table], label: int, notes: list[str], types: Mapping[str, str] | None = None
+    tables: list[Table],
+    label: int,
+    notes: list[str],
+    types: Mapping[Any, str] | None,
+    layout: dict[str, Any],
 ) -> list[pd.DataFrame]:
-    """Return the features of each table. The training table alone decides each column's type."""
-    names = tables[0].names
-    columns = [[_column(t, j) for t in tables] for j in range(len(names)) if j != label]
-    kinds = {group[0].name: _kind(group[0]) for group in columns}
+    """Return the features of each table, and add to `layout` how to convert other rows alike.
+
+    The training table alone decides each column's type.
+    """
+    train = tables[0]
+    columns = [{j: _column(t, j) for j in range(len(t.names)) if j != label} for t in tables]
+    kinds = _kinds(train, columns[0], types or {})
+    if not set(kinds.values()) & set(FEATURES):
+        raise ValueError(
+            f"{train.file} has no usable feature: beside the label, it has only identifiers "
+            f"and empty columns ({listing(kinds)}); --type (types= in Python) sets a column's type"
+        )
+    # The test file's dates may show the order that the training file's do not.
+    dates = [c for each in columns[::-1] for c in each.values() if kinds[c.name] == "date"]
+    orders = {c.name: order for c in dates for order in sorted(cells.date_orders(c.values))}
+    layout.update(types=kinds, habits=orders, separator=train.separator)
     typed = []
-    for i, table in enumerate(tables):
-        numeric = [group[i] for group in columns if kinds[group[0].name] == "number"]
-        marks = set().union(*(cells.decimal_marks(column.values) for column in numeric))
-        if "," in marks:
+    for table, each in zip(tables, columns, strict=True):
+        used = [column for column in each.values() if kinds[column.name] in FEATURES]
+        converter = Converter(kinds, usual_habits(layout, source(table)), notes)
+        typed.append(pd.DataFrame(converter.convert(used)))
+        if table is train:
+            layout["habits"] |= converter.habits
+        if "," in converter.habits.values():
             notes.append(f"{table.file} has decimal commas, so 1,234 is between 1 and 2.")
-        features, gaps = {}, {}
-        for group in columns:
-            column, kind = group[i], kinds[group[0].name]
-            if kind in ("number", "date"):
-                values = (
-                    _numbers(column, marks, notes) if kind == "number" else _dates(column, group)
-                )
-                features[column.name] = pd.Series(np.append(values, np.nan)[column.codes])
-            elif kind in ("category", "words"):
-                text = np.array([*map(cells.category, column.values), ""], dtype=object)
-                dtype = "category" if kind == "category" else object
-                features[column.name] = pd.Series(text[column.codes], dtype=dtype)
-            if column.name in features and (empty := int((column.codes < 0).sum())):
-                gaps[column.name] = empty
-        if gaps:
+        if gaps := {c.name: empty for c in used if (empty := int((c.codes < 0).sum()))}:
             notes.append(
                 f"{table.file} has {count(sum(gaps.values()), 'empty cell')}, in {listing(gaps)}."
             )
-        typed.append(pd.DataFrame(features))
-    if typed[0].empty:
-        raise ValueError(
-            f"{tables[0].file} has no usable feature: beside the label, it has only identifiers "
-            f"and empty columns ({listing(kinds)})"
-        )
-    for kind, fate in _FATES.items():
-        if chosen := [name for name in kinds if kinds[name] == kind]:
+    for name, fate in _FATES.items():
+        if chosen := [column for column in kinds if kinds[column] == name]:
             notes.append(f"{fate} ({count(len(chosen), 'column')}): {listing(chosen)}.")
+    if not train.has_header and kinds.get(train.names[0]) == "number" and not types:
+        values = columns[0][0].values
+        if len(values) == len(train.cells) >= 20 and all(map(str.isdigit, values)):
+            notes.append(
+                "The first column never repeats. If it is a row index, leave it out with "
+                "--type 1 id (types= in Python)."
+            )
     return typed

@@ -28,6 +28,7 @@ def build(
     check: bool = False,
     record: bool = False,
     scheduler: str | None = None,
+    carry_over: bool = False,
 ) -> Path:
     """Build the book, or some of its chapters, and return the page to open.
 
@@ -40,14 +41,18 @@ def build(
         raise ValueError("--record cannot go with -p: the records hold the chapters' own values")
     if record and paths.INSTALLED:
         raise ValueError("--record needs a checkout: it does not change an installed package")
+    if carry_over and (record or parameters or paths.INSTALLED):
+        raise ValueError("--carry-over needs a checkout, and cannot go with --record or -p")
     site.check_destination(out)
 
     with tempfile.TemporaryDirectory(prefix="mdlib-book-") as name:
         scratch = Path(name).resolve()
         with needing_room(scratch.parent):
             strict = check and not chapters
-            measured, scripts = execute(scratch, pages, profile, parameters, scheduler, strict)
-            if check:
+            measured, scripts = execute(
+                scratch, pages, profile, parameters, scheduler, strict, carry_over
+            )
+            if check or carry_over:
                 outcomes.check(measured, record)
             print("Rendering", flush=True)
             html = site.render(root, scratch / "stage", pages)
@@ -57,6 +62,8 @@ def build(
         if record:
             with needing_room(root / "data" / "results"):
                 outcomes.record(measured, root / "data" / "results")
+        with needing_room(root / "data" / "results"):
+            outcomes.carry_over(measured, root / "data" / "results")
     return out / "index.html"
 
 
@@ -67,6 +74,7 @@ def execute(
     parameters: Mapping[str, Any] | None = None,
     scheduler: str | None = None,
     needs_data: bool = False,
+    carry_over: bool = False,
 ) -> tuple[list[outcomes.Outcome], set[str]]:
     """Check the parameters, run the chapters, and leave what Sphinx reads in ``scratch/stage``.
 
@@ -82,6 +90,7 @@ def execute(
 
     env = {"MDLIB_ROOT": str(root), "MDLIB_SHOWN_DIR": str(scratch / "shown")}
     env["MDLIB_FOLDER"] = os.path.abspath(os.environ.get("MDLIB_FOLDER", "."))
+    env["MDLIB_CARRY_OVER"] = "1" * carry_over
     if scheduler is not None:
         try:
             sweep.check_scheduler(scheduler)

@@ -3,8 +3,10 @@
 import json
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from mdlib.report.lab import store
 
 SHOWN = 20
 
@@ -22,6 +24,8 @@ class Outcome:
     differences: list[str]
     unrecorded: int
     renewed: bool
+    #: The present hash of each job whose record is being carried over.
+    outdated: dict[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return f"{self.folder.name}, experiment {self.name}"
@@ -29,9 +33,8 @@ class Outcome:
 
 def collect(folder: Path) -> list[Outcome]:
     """Read the outcomes of one chapter."""
-    fields = [field for field in Outcome.__annotations__ if field != "folder"]
     found = [json.loads(path.read_text()) for path in sorted(folder.glob("*.outcome.json"))]
-    return [Outcome(folder, **{field: outcome[field] for field in fields}) for outcome in found]
+    return [Outcome(folder, **outcome) for outcome in found]
 
 
 def check(outcomes: Sequence[Outcome], recording: bool = False) -> None:
@@ -53,6 +56,14 @@ def check(outcomes: Sequence[Outcome], recording: bool = False) -> None:
         raise ValueError("\n  ".join([head, *lines]))
     if outcomes and not agreed and not recording:
         raise ValueError("--check compared nothing: no job was both recomputed and recorded")
+
+
+def carry_over(outcomes: Sequence[Outcome], results: Path) -> None:
+    """Let the records that an edit outdated serve the present code."""
+    for outcome in [outcome for outcome in outcomes if outcome.outdated]:
+        store.carry_over(results / f"{outcome.name}.csv", outcome.outdated)
+        jobs, agreed = len(outcome.outdated), outcome.agreed
+        print(f"Carried over {outcome.name}: {jobs:,} jobs; {agreed:,} values were compared.")
 
 
 def record(outcomes: Sequence[Outcome], results: Path) -> None:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 _FORMULA = re.compile(r"(?![+-][\d.,]+(?:[eE][+-]?\d+)?%?\Z)(?:\s*[=+\-@＝＋－＠]|[\t\r])")
 
 
-def to_csv(frame: pd.DataFrame) -> str:
+def to_csv(frame: pd.DataFrame, header: bool = True) -> str:
     """Return a frame as CSV, with an apostrophe before any text that would be a formula.
 
     The index is written only if it has a name.
@@ -28,7 +28,8 @@ def to_csv(frame: pd.DataFrame) -> str:
         frame = frame.reset_index(allow_duplicates=True)
     names = [" ".join(map(str, c)).strip() if isinstance(c, tuple) else c for c in frame.columns]
     cells = frame.apply(lambda c: c if pd.api.types.is_numeric_dtype(c) else c.map(inert))
-    return cells.to_csv(index=False, header=list(map(inert, names)), lineterminator="\r\n")
+    first_row = header and list(map(inert, names))
+    return cells.to_csv(index=False, header=first_row, lineterminator="\r\n")
 
 
 def drawn(figure: Figure) -> pd.DataFrame:

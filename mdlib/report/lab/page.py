@@ -136,9 +136,12 @@ def source(function: Any) -> None:
     _display({"text/markdown": "\n".join(["```python", *lines, "```"])})
 
 
-def recorded_notice(name: str, read: int, total: int, missing: Sequence[str]) -> None:
+def recorded_notice(
+    name: str, read: int, total: int, missing: Sequence[str], carried: bool = False
+) -> None:
     """Say that `read` of the `total` jobs of an experiment come from its record."""
     file = f"<code>data/results/{html.escape(name)}.csv</code>"
+    file += " (carried over from earlier code)" * carried
     if missing:
         names = html.escape(" and ".join(missing))
         notice = (

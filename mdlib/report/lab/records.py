@@ -43,7 +43,7 @@ def measure(
     """Return the rows of every job, recomputed or recorded, and say on the page which they are.
 
     A record serves a job only if it was made with the same arguments, data and code. Any other
-    job is computed, whatever the profile.
+    job is computed, whatever the profile, unless the build is told to carry records over.
 
     Parameters
     ----------
@@ -82,6 +82,12 @@ def measure(
 
     data = {k: [v for v in job.values() if isinstance(v, Dataset)] for k, job in by_key.items()}
     sources = {each.title: each for found in data.values() for each in found}
+    checksums = {f: s for each in sources.values() for f, s in each.checksums.items()}
+    origin, outdated = store.describe(RESULTS / f"{name}.csv"), {}
+    same_data = checksums.items() <= origin.get("data", {}).items()
+    if os.environ.get("MDLIB_CARRY_OVER") and origin.get("format", 0) > 1 and same_data:
+        outdated = {key: codes[key] for key in stored if key not in record}
+        record = stored | record
     missing = sorted(title for title, each in sources.items() if not each.available())
     due: list[str] = []
     lacking: dict[str, str] = {}
@@ -112,8 +118,10 @@ def measure(
         about = {
             "parameters": list(dict.fromkeys(name for job in jobs for name in job)),
             "tolerance": {c: {"absolute": a, "relative": r} for c, (a, r) in tolerance.items()},
-            "data": {f: s for each in sources.values() for f, s in each.checksums.items()},
+            "data": checksums,
         }
+        if carried := bool(read and (outdated or "carried_over" in origin)):
+            about["carried_over"] = origin.get("carried_over")
         if shared:
             store.write(Path(shared, f"{name}.csv"), frame, about)
         if folder := os.environ.get("MDLIB_RUN_DIR"):
@@ -122,12 +130,12 @@ def measure(
             renewed = not lacking and (not read or (unrecorded > 0 and not timed))
             outcome = {"name": name, "jobs": len(by_key), "recomputed": len(live)}
             outcome |= {"missing": missing, "unrecorded": unrecorded, "renewed": renewed}
-            outcome |= _compare(live, stored, named, tolerance)
+            outcome |= {"outdated": outdated, **_compare(live, stored, named, tolerance)}
             Path(folder, f"{name}.outcome.json").write_text(json.dumps(outcome))
             if renewed:
                 store.write(Path(folder, f"{name}.csv"), frame, about)
         if read:
-            page.recorded_notice(name, len(read), len(keys), missing)
+            page.recorded_notice(name, len(read), len(keys), missing, carried)
         if lacking:
             page.left_out_notice(len(lacking), sorted(set(lacking.values())))
     return frame.assign(recorded=frame["job"].isin(read)).drop(columns=["job", "code"])

@@ -15,6 +15,7 @@ import pandas as pd
 from llvmlite.binding import get_host_cpu_name
 
 from mdlib import __version__
+from mdlib._files import replacing
 
 FORMAT_VERSION = 2
 FLOAT_FORMAT = "%.10g"
@@ -68,6 +69,22 @@ def write(path: Path, frame: pd.DataFrame, about: Mapping[str, Any]) -> None:
     }
     path.write_text(table, "utf-8")
     path.with_suffix(".json").write_text(json.dumps(about, indent=1) + "\n", "utf-8")
+
+
+def describe(path: Path) -> dict[str, Any]:
+    """Return where the record at `path` came from, or nothing if there is none."""
+    return json.loads(path.with_suffix(".json").read_text("utf-8")) if path.exists() else {}
+
+
+def carry_over(path: Path, codes: Mapping[str, str]) -> None:
+    """Give these jobs of a record a new hash of their code, and say so in it. No result changes."""
+    frame = pd.read_csv(path, dtype=str, keep_default_na=False)
+    frame["code"] = frame["job"].map(codes).fillna(frame["code"])
+    table = frame.to_csv(index=False, lineterminator="\n")
+    about = describe(path) | {"sha256": _checksum(table), "carried_over": date.today().isoformat()}
+    with replacing(path) as first, replacing(path.with_suffix(".json")) as second:
+        first.write_text(table, "utf-8")
+        second.write_text(json.dumps(about, indent=1) + "\n", "utf-8")
 
 
 def _checksum(table: str) -> str:

@@ -1,0 +1,1 @@
+"""The commands ``mdlib train`` and ``mdlib predict``."""
