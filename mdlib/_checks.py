@@ -26,6 +26,7 @@ OPTIONS: dict[str, tuple[tuple[Any, ...], type | None]] = {
     "average": (("uniform", "weighted", None), None),
     "epochs": (("auto",), numbers.Integral),
     "rivals": (("auto", None), numbers.Integral),
+    "n_iter_no_change": ((), numbers.Integral),
 }
 
 
@@ -52,11 +53,16 @@ def check_options(options: Mapping[str, Any]) -> None:
         number = "a positive integer" if kind is numbers.Integral else "a positive number"
         allowed = [*map(repr, words), *([number] if kind else [])]
         raise ValueError(f"{name} must be {' or '.join(allowed)}, not {value!r}")
-    for name in ("shuffle", "fit_intercept"):
+    for name in ("shuffle", "fit_intercept", "probability", "early_stopping"):
         if not isinstance(options[name], bool | np.bool_):
             raise ValueError(f"{name} must be True or False, not {options[name]!r}")
     if not isinstance(options["verbose"], numbers.Integral | np.bool_):
         raise ValueError(f"verbose must be an integer, not {options['verbose']!r}")
+    share, tol = options["validation_fraction"], options["tol"]
+    if not (isinstance(share, numbers.Real) and 0 < float(share) < 1):
+        raise ValueError(f"validation_fraction must be above 0 and below 1, not {share!r}")
+    if not (tol is None or isinstance(tol, numbers.Real) and 0 <= float(tol) < math.inf):
+        raise ValueError(f"tol must be None or a number that is not negative, not {tol!r}")
     weights = options["class_weight"]
     if not (isinstance(weights, Mapping | str | None)) or (
         isinstance(weights, str) and weights != "balanced"
@@ -123,11 +129,11 @@ def canonical(X: Any) -> Any:
 
 def check_memory(k: int, d: int, bytes_per_weight: float, advice: str = "") -> None:
     """Raise MemoryError if the weights of `k` classes and `d` features do not fit here."""
-    needed, installed = k * (d + 1) * bytes_per_weight, _memory()
-    if needed > installed or d >= 2**31 - 1:
+    needed, room = k * (d + 1) * bytes_per_weight, _memory()
+    if needed > room or d >= 2**31 - 1:
         raise MemoryError(
-            f"{k:,} classes × {d:,} features need {needed / 1e9:,.1f} GB, and this machine has "
-            f"{installed / 1e9:,.1f} GB. "
+            f"{k:,} classes × {d:,} features need {needed / 1e9:,.1f} GB, and there is room for "
+            f"{room / 1e9:,.1f} GB. "
             + (advice or "Drop or hash features, or pass float32 data.")
         )
 
@@ -138,7 +144,8 @@ def _memory() -> float:
     if os.access(container, os.R_OK) and (text := container.read_text().strip()).isdigit():
         limit = min(limit, int(text))
     if hasattr(psutil, "RLIMIT_AS") and (cap := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        limit = min(limit, cap)
+        # `ulimit -v` also counts the libraries and the data, which are mapped already.
+        limit = min(limit, max(cap - psutil.Process().memory_info().vms, 0))
     return limit
 
 
@@ -160,6 +167,18 @@ def check_classes(labels: Any) -> NDArray:
         raise ValueError("there is no class to learn: every sample weight is zero")
     if len(classes) == 1:
         raise ValueError(f"training needs 2 classes, and there is one class: {classes.tolist()}")
+    return classes
+
+
+def check_more_classes(known: NDArray, classes: NDArray) -> NDArray:
+    """Return the sorted `classes`, which must hold all that are `known`, or else just those."""
+    if missing := sorted(set(known.tolist()) - set(classes.tolist())):
+        raise ValueError(
+            f"classes differs from this run's classes: it may add labels, but lacks {missing[:10]}"
+        )
+    if len(classes) == len(known):
+        return known
+    check_labels(classes)
     return classes
 
 

@@ -1,6 +1,8 @@
 """The scikit-learn estimator."""
 
+import importlib
 import numbers
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -9,10 +11,13 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mdlib import _checks as checks
+from mdlib._held_out import calibration, probabilities, stopping
 from mdlib._solvers import scoring
 from mdlib._solvers.auto import Rules
 from mdlib._solvers.interface import Options, Task
@@ -22,6 +27,12 @@ from mdlib.loss import Loss
 from mdlib.setups import Potential
 
 FLOATS = [np.float64, np.float32]
+
+
+def _has_probabilities(model: "MirrorDescentClassifier") -> bool:
+    if not model.probability and vars(model).get("_calibration") is None:
+        raise AttributeError("probabilities need probability=True")
+    return True
 
 
 class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
@@ -68,8 +79,20 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         Add a constant feature. On a domain it is 1, and its weight counts in the class's norm.
     class_weight : dict, "balanced" or None
         Factors on the sample weights. ``"balanced"`` makes them inverse to the row counts.
+    probability : bool
+        Provide `predict_proba`, calibrated on rows that are held out of further runs: one run on
+        large data, and up to ten on small. The weights are the same as without it.
+    early_stopping : bool
+        Let `fit` hold out some rows, stop when its accuracy on them no longer rises, and keep the
+        best pass. `epochs` is then the most passes. It has no effect on `partial_fit`.
+    validation_fraction : float
+        The share of each class that `early_stopping` holds out. No class loses its last row.
+    n_iter_no_change : int
+        Stop after this many passes in a row that do not beat the best accuracy by `tol`.
+    tol : float or None
+        None never stops, and still keeps the best pass.
     random_state : int, RandomState or None
-        Seeds the shuffling.
+        Seeds the shuffling, and the choice of the rows to hold out.
     verbose : int
         Show a progress bar, if not 0.
 
@@ -88,6 +111,12 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         For each pass: ``epoch``; ``loss`` and ``error``, weighted means over its steps, each
         taken before the update and against the classes that were scored, so 0 for a row that
         sat out; and ``seconds``.
+    n_iter_ : int
+        The number of passes since the run began, which is the length of `history_`.
+    validation_scores_ : list of float or None
+        After `fit` with `early_stopping`, the accuracy on the held-out rows after each pass.
+    best_validation_score_ : float or None
+        The largest of those.
     risk_lower_bound_ : float or None
         After `fit` on a domain, a lower bound on the least weighted mean training loss of any
         model in that domain. None without a domain, for a loss of your own, and after
@@ -106,7 +135,11 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
 
     _rules = Rules()
     _run: dict[str, Any]
-    loss: str | Loss = "hinge"  # for models that were pickled before it was an argument
+    # For models that were pickled before these were arguments.
+    loss: str | Loss = "hinge"
+    probability = early_stopping = False
+    validation_fraction, n_iter_no_change = 0.1, 5
+    tol: float | None = 1e-4
 
     def __init__(
         self,
@@ -123,6 +156,11 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         shuffle: bool = True,
         fit_intercept: bool = True,
         class_weight: Any = None,
+        probability: bool = False,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        tol: float | None = 1e-4,
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
@@ -138,6 +176,11 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         self.shuffle = shuffle
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
+        self.probability = probability
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.tol = tol
         self.random_state = random_state
         self.verbose = verbose
 
@@ -158,21 +201,23 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         with self._all_or_nothing():
             X, y, weights = self._training_data(X, y, sample_weight, first=True)
             self.classes_ = checks.check_classes(y[weights > 0])
-            self._train(X, y, weights, first=True, whole=True)
+            self._begin(X, y, weights, whole=True)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Make one pass over the rows in their order, continuing the run and its average.
 
         The first chunk settles the "auto" values and the theory's step. Rows that seem to be
-        sorted by label bring a warning.
+        sorted by label bring a warning. With `probability`, each later chunk is scored before it
+        is learned, and the latest of those scores calibrate the model.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (m, d)
         y : array-like of shape (m,)
         classes : array-like of shape (k,)
-            All labels that will ever occur. Needed in the first call.
+            The labels that may occur. Needed in the first call. A later call, or one after `fit`,
+            may add to them.
         sample_weight : array-like of shape (m,), optional
 
         Returns
@@ -180,6 +225,11 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         self
         """
         first = not self.__sklearn_is_fitted__()
+        if not first and "_run" not in vars(self):
+            raise ValueError(
+                "this model holds its weights but not its training run, so partial_fit cannot "
+                "continue it: call fit, or keep a model that is to learn more with pickle"
+            )
         with self._all_or_nothing():
             X, y, weights = self._training_data(X, y, sample_weight, first)
             if self.class_weight == "balanced":
@@ -189,10 +239,9 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
                 if classes is None:
                     raise ValueError("the first call of partial_fit needs classes, all the labels")
                 self.classes_ = checks.check_classes(classes)
+                self._begin(X, y, weights, whole=False)
             else:
-                if classes is not None and not np.array_equal(classes, self.classes_):
-                    raise ValueError(f"classes differs from this run's classes, {self.classes_}")
-            self._train(X, y, weights, first, whole=False)
+                self._continue(X, y, weights, self.classes_ if classes is None else classes)
         return self
 
     def decision_function(self, X: Any) -> NDArray:
@@ -238,11 +287,48 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         ndarray of shape (m, k)
             Labels. Of two classes with equal scores, the earlier in `classes_` comes first.
         """
-        if not isinstance(k, numbers.Integral) or k < 1:
-            raise ValueError(f"k must be a positive integer, not {k!r}")
-        X = self._data_to_score(X)
-        count = min(k, len(self.classes_))
+        count, X = self._count(k), self._data_to_score(X)
         return self.classes_[scoring.top(X, self._by_feature(), self.intercept_, count)]
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> NDArray:
+        """Return the probability of each class. Only with ``probability=True``.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (m, d)
+
+        Returns
+        -------
+        ndarray of shape (m, k)
+            Each row sums to 1, and has its largest entry at the class that `predict` gives.
+        """
+        return probabilities.of_all(self._data_to_score(X), *self._calibrated())
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> NDArray:
+        """Return the logarithm of `predict_proba`. Only with ``probability=True``.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (m, d)
+
+        Returns
+        -------
+        ndarray of shape (m, k)
+        """
+        result = self.predict_proba(X)
+        return np.log(result, out=result)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that prediction needs to one file, with no pickle in it, for `mdlib.load`.
+
+        Parameters
+        ----------
+        path : str or path
+        """
+        # Imported by name, which keeps the file format out of the hash of the book's records.
+        importlib.import_module("mdlib.storage").save(self, path)
 
     @property
     def sparse_coef_(self) -> Any:
@@ -291,31 +377,92 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         checks.check_labels(y)
         return checks.canonical(X), y, checks.check_weights(sample_weight, len(y))
 
-    def _train(self, X: Any, y: NDArray, weights: NDArray, first: bool, whole: bool) -> None:
-        options = Options._make(getattr(self, name) for name in (*Options._fields[:-1], "_rules"))
-        kept = np.flatnonzero(weights)
+    def _options(self) -> Options:
+        return Options._make(getattr(self, name) for name in (*Options._fields[:-1], "_rules"))
+
+    def _task(self, X: Any, y: NDArray, sample_weights: NDArray, whole: bool) -> Task:
+        kept = np.flatnonzero(sample_weights)
         labels = np.zeros(len(y), np.int64)
         labels[kept] = checks.class_indices(y[kept], self.classes_)
+        # Calibration needs the sample weights alone, and nothing else does.
+        weights = sample_weights.copy() if self.probability else sample_weights
         weights *= checks.class_factors(self.class_weight, self.classes_, labels, kept)[labels]
         rng = check_random_state(self.random_state) if whole and self.shuffle else None
-        task = Task(X, labels, weights, np.flatnonzero(weights), whole, rng)
-        if first:
-            if not len(task.kept):
-                raise ValueError("every sample weight or class weight is zero")
-            run, task = Run.begin(options, task, len(self.classes_))
-            self.history_: list[dict[str, float]] = []
+        return Task(X, labels, weights, np.flatnonzero(weights), whole, rng)
+
+    def _begin(self, X: Any, y: NDArray, weights: NDArray, whole: bool) -> None:
+        options, task, k = self._options(), self._task(X, y, weights, whole), len(self.classes_)
+        if not len(task.kept):
+            raise ValueError("every sample weight or class weight is zero")
+        self.history_: list[dict[str, float]] = []
+        scores = passes = None
+        if self.early_stopping and whole:
+            rule = stopping.Rule(self.validation_fraction, self.n_iter_no_change, self.tol)
+            rng = check_random_state(self.random_state)
+            run, history, scores, passes = stopping.train(options, task, k, rule, rng)
+            options = options._replace(epochs=run.plan.epochs)
         else:
-            run, task = Run.resume(self._run, options, task)
-            if not len(task.kept):
-                return
-        history = run.train(options, task)
-        self.risk_lower_bound_ = run.solver.certificate(run.plan, options)
+            run, prepared = Run.begin(options, task, k)
+            history = run.train(options, prepared)
+            del prepared  # it may hold a copy of X
+        self.validation_scores_ = scores
+        self.best_validation_score_ = max(scores) if scores else None
+        self._adopt(run, history, X.dtype)
+        held = None
+        if self.probability:  # last, so that the model has drawn the same random numbers
+            rng = check_random_state(self.random_state)
+            held = calibration.cross_validate(options, task, weights, k, passes, rng)
+        self._calibrate(X, held)
+
+    def _continue(self, X: Any, y: NDArray, weights: NDArray, classes: NDArray) -> None:
+        known, self.classes_ = self.classes_, checks.check_more_classes(self.classes_, classes)
+        k = len(self.classes_)
+        places = np.arange(k) if k == len(known) else checks.class_indices(known, self.classes_)
+        options, task = self._options(), self._task(X, y, weights, whole=False)
+        run, prepared = Run.resume(self._run, options, task, places, k)
+        if not len(prepared.kept) and k == len(known):
+            return
+        held = None
+        if self.probability:
+            model, earlier = (self._by_feature(), self.intercept_), vars(self).get("_held")
+            learned = np.delete(places, list(self._run.get("waiting", ())))
+            held = calibration.extend(earlier, task, weights, *model, places, learned)
+        self._adopt(run, run.train(options, prepared) if len(prepared.kept) else [], X.dtype)
+        self._calibrate(X, held)
+
+    def _adopt(self, run: Run, history: list[dict[str, float]], dtype: Any) -> None:
+        self.risk_lower_bound_ = run.solver.certificate(run.plan, self._options())
         w, intercept = run.model()
-        self._keep(w.astype(X.dtype, copy=False))
-        self.intercept_ = intercept.astype(X.dtype, copy=False)
+        self._keep(w.astype(dtype, copy=False))
+        self.intercept_ = intercept.astype(dtype, copy=False)
         self.step_, self._run = run.plan.step, run.store()
         for entry in history:
             self.history_.append({"epoch": len(self.history_) + 1, **entry})
+        self.n_iter_ = len(self.history_)
+
+    def _calibrate(self, X: Any, held: NDArray | None) -> None:
+        for name in ("_calibration", "_held"):
+            self.__dict__.pop(name, None)
+        if held is not None:
+            self._calibration = calibration.fit(held, X, self._by_feature(), self.intercept_)
+            self._held = held[-calibration.ENOUGH :].copy()  # for `partial_fit` to add to
+
+    def _calibrated(self) -> tuple[Any, NDArray, NDArray]:
+        if vars(self).get("_calibration") is None:
+            raise NotFittedError("this model has no probabilities: fit it with probability=True")
+        return self._by_feature(), self.intercept_, self._calibration
+
+    def _top_with_probability(self, X: Any, k: int) -> tuple[NDArray, NDArray]:
+        """Return `predict_top_k` and those labels' probabilities, with no score for every class."""
+        count, X = self._count(k), self._data_to_score(X)
+        best, chances = probabilities.of_best(X, *self._calibrated(), count)
+        return self.classes_[best], chances
+
+    def _count(self, k: int) -> int:
+        if not isinstance(k, numbers.Integral) or k < 1:
+            raise ValueError(f"k must be a positive integer, not {k!r}")
+        check_is_fitted(self)
+        return min(k, len(self.classes_))
 
     def _keep(self, w: Any) -> None:
         """Store weights of shape (d, k): sparse ones without `coef_`, until someone asks for it."""

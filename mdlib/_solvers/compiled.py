@@ -1,19 +1,47 @@
 """Compile functions with numba, and the instructions that numba does not offer."""
 
 import hashlib
+import os
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 # Untyped, because numba supplies the first argument and callers do not.
 instruction: Any = intrinsic
 DOUBLE, WHOLE = ir.DoubleType(), ir.IntType(64)
+
+if hasattr(os, "register_at_fork"):
+    # A fork waits for a compilation in another thread, whose lock the child could never take.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """Machine code with a checksum: a changed byte may still unpickle, and then crash."""
+
+    def save(self, key: Any, data: Any) -> None:
+        content = self._dump((self._source_stamp, key, data))
+        super().save(key, (hashlib.sha256(content).digest(), content))
+
+    def load(self, key: Any) -> Any:
+        checksum, content = super().load(key) or (None, b"")
+        if hashlib.sha256(content).digest() != checksum:
+            return None
+        # Processes that compile at once can leave the index pointing to each other's files.
+        stamp, saved_key, data = pickle.loads(content)
+        return data if (stamp, saved_key) == (self._source_stamp, key) else None
 
 
 class _Cache(FunctionCache):
@@ -25,14 +53,19 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Any) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = self.SOURCES
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, self.SOURCES)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
             return super().load_overload(sig, target_context)
         except Exception:  # unpickling a damaged file can raise anything
-            self.flush()
+            with suppress(OSError):
+                self.flush()
             return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # a full disk, or damage that could not be cleared
+            super().save_overload(sig, data)
 
 
 def compiled(

@@ -79,5 +79,12 @@ class Solver(Protocol):
     def weights(self, plan: Plan) -> tuple[Any, NDArray]:
         """Return the model by feature, an array or CSR of shape (d, k), and the k intercepts."""
 
+    def restart(self, plan: Plan, options: Options, places: NDArray, new: Task) -> None:
+        """Make the model the iterate, with its classes at `places` among the plan's `k`.
+
+        The average then holds only that point. The kept rows of `new` are the first of their
+        classes, which start as this solver's classes do.
+        """
+
     def certificate(self, plan: Plan, options: Options) -> float | None:
         """Return the lower bound of a run of whole passes, if it kept one, and free its sums."""

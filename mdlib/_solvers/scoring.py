@@ -45,6 +45,23 @@ def top(X: Any, w: Any, intercept: NDArray, count: int) -> NDArray:
     return best
 
 
+def visit(X: Any, w: Any, intercept: NDArray, use: Callable[[slice, NDArray], None]) -> None:
+    """Call `use`, from several threads, with each block of rows and a copy of its scores."""
+    if not sp.issparse(w):
+        _dense(X, w, intercept, use)
+        return
+    dtype = np.result_type(X.dtype, w.dtype)
+    model = _sparse_model(X.shape[0], w, intercept.astype(dtype))
+
+    def work(block: slice) -> None:
+        part = sp.csr_array(X[block])
+        result = np.empty((part.shape[0], w.shape[1]), dtype)
+        _rank(*rows.arrays(part), *model, result, np.empty((len(result), 0), np.intp))
+        use(block, result)
+
+    for_blocks(work, X.shape[0], max(w.shape[1], 512 if sp.issparse(X) else X.shape[1]))
+
+
 def _dense(X: Any, w: NDArray, intercept: NDArray, use: Callable[[slice, NDArray], None]) -> None:
     dtype, m = np.result_type(X.dtype, w.dtype), X.shape[0]
     if w.dtype == np.float32 != dtype and (sp.issparse(X) or m <= FEW_ROWS):
@@ -81,15 +98,21 @@ def _mixed_product(data: NDArray, indices: NDArray, ends: NDArray, w: NDArray) -
     return result
 
 
-def _sparse(X: Any, w: Any, intercept: NDArray, result: NDArray, best: NDArray) -> None:
-    (m, k), heavy = (X.shape[0], w.shape[1]), np.empty(0, np.int32)
+def _sparse_model(m: int, w: Any, intercept: NDArray) -> tuple[NDArray, ...]:
+    """Return the arrays by which `_rank` scores `m` rows."""
+    k, heavy = w.shape[1], np.empty(0, np.int32)
     if m > FEW_ROWS:
         # A feature that many classes use is quicker to add as a dense row. The sums are the same.
         counts = np.diff(w.indptr)
         heavy = np.flatnonzero(counts > max(k // 12, 8)).astype(np.int32)
         heavy = np.sort(heavy[np.argsort(-counts[heavy], kind="stable")[: SPREAD // k]])
     spread = w[heavy].toarray() if len(heavy) else np.empty((0, k), w.dtype)
-    model = *rows.frozen(w.data, w.indices, w.indptr, intercept.astype(result.dtype)), heavy, spread
+    return *rows.frozen(w.data, w.indices, w.indptr, intercept), heavy, spread
+
+
+def _sparse(X: Any, w: Any, intercept: NDArray, result: NDArray, best: NDArray) -> None:
+    m = X.shape[0]
+    model = _sparse_model(m, w, intercept.astype(result.dtype))
 
     def work(block: slice) -> None:
         part = X if block.stop - block.start == m else X[block]

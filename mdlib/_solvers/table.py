@@ -200,6 +200,31 @@ def _collect(
         ends[j + 1] = end
 
 
+def holding(w: sp.csr_array) -> tuple[Table, NDArray]:
+    """Return a table with a slot for each entry of `w`, of shape (d + 1, k), and those slots."""
+    table, k = empty(*w.shape), w.shape[1]
+    counts = np.diff(w.indptr)
+    sizes = np.array([_size_for(count, 0, k) for count in range(counts.max() + 1)])[counts]
+    if (end := 1 + sizes.sum()) + BUCKET > LIMIT:
+        raise MemoryError(f"the model needs more than {LIMIT:,} stored weights")
+    table.blocks[:] = np.c_[np.where(sizes, 1 + np.cumsum(sizes) - sizes, 0), sizes, counts]
+    table.ledger[END], table.ledger[PAIRS] = end, w.nnz
+    table = table._replace(keys=np.full(end + BUCKET, k, np.int32))
+    return table, _place(table, w.indices.astype(np.int64))
+
+
+@compiled()
+def _place(table: Table, classes: NDArray) -> NDArray:
+    blocks, keys, k = table.blocks, table.keys, table.ledger[CLASSES]
+    slots, at = np.empty_like(classes), 0
+    for j in range(len(blocks)):
+        for _ in range(blocks[j, COUNT]):
+            slots[at] = find(keys, blocks[j, FIRST], blocks[j, SIZE], k, classes[at])
+            keys[slots[at]] = classes[at]
+            at += 1
+    return slots
+
+
 def split(w: sp.csr_array, constant: float) -> tuple[sp.csr_array, NDArray]:
     """Return all but the last row of `w`, sharing its arrays, and that row times `constant`."""
     end, (features, k) = w.indptr[-2], w.shape

@@ -2,6 +2,8 @@
 
 import time
 import warnings
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from mdlib._checks import check_memory
-from mdlib._solvers import auto, columns, plugins, table
+from mdlib._solvers import auto, columns, growth, plugins, table
 from mdlib._solvers.exact.solver import Exact
 from mdlib._solvers.interface import ERRORS, LOSS, WEIGHT, Options, Plan, Solver, Task
 from mdlib._solvers.sparse.solver import Sparse
@@ -36,6 +38,8 @@ class Run:
     seen: NDArray
     #: X, labels and weights of a default stream that is still too short to settle its values.
     early: tuple[Any, ...] = ()
+    #: The classes that were added to the run, and of which no row has come yet.
+    waiting: tuple[int, ...] = ()
 
     @classmethod
     def begin(cls, options: Options, task: Task, k: int) -> tuple[Self, Task]:
@@ -67,8 +71,13 @@ class Run:
         return cls(fixed, plan, change, solver, np.zeros(k + 2, np.int64), early), task
 
     @classmethod
-    def resume(cls, stored: dict[str, Any], options: Options, task: Task) -> tuple[Self, Task]:
-        """Return a copy of a stored run, so that a failure loses nothing, and the task for it."""
+    def resume(
+        cls, stored: dict[str, Any], options: Options, task: Task, places: NDArray, k: int
+    ) -> tuple[Self, Task]:
+        """Return a copy of a stored run, so that a failure loses nothing, and the task for it.
+
+        The task has `k` classes, among which those of the stored run are at `places`.
+        """
         if stored["format"] > FORMAT_VERSION:
             raise ValueError("this model was trained by a later release of mdlib: upgrade mdlib")
         stored = _from_format_1(stored) if stored["format"] == 1 else stored
@@ -83,43 +92,62 @@ class Run:
         if stored["early"]:
             X, labels, weights = stored["early"]
             X = sp.vstack([X, sp.csr_array(task.X)], format="csr")
-            labels, weights = np.r_[labels, task.labels], np.r_[weights, task.weights]
+            labels, weights = np.r_[places[labels], task.labels], np.r_[weights, task.weights]
             return cls.begin(
-                options, Task(X, labels, weights, np.flatnonzero(weights), False, None), plan.k
+                options, Task(X, labels, weights, np.flatnonzero(weights), False, None), k
             )
         state = {name: np.array(array) for name, array in stored["state"].items()}
         change, solver = columns.Columns(*stored["columns"]), SOLVERS[stored["solver"]](**state)
         run = cls(stored["fixed"], plan, change, solver, np.array(stored["seen"]))
-        return run, task._replace(X=columns.apply(change, task.X))
+        task = task._replace(X=columns.apply(change, task.X))
+        if k > plan.k or stored.get("waiting"):
+            run._admit(options, task, places, k, stored.get("waiting", ()))
+        return run, task
 
     def store(self) -> dict[str, Any]:
         """Return the run without its classes, so that a pickle depends on no private name."""
         (name,) = [name for name, kind in SOLVERS.items() if type(self.solver) is kind]
         parts = {"fixed": self.fixed, "plan": vars(self.plan), "columns": tuple(self.columns)}
         parts |= {"state": table.trimmed(vars(self.solver)), "seen": self.seen, "early": self.early}
-        return {"format": FORMAT_VERSION, "solver": name, **parts}
+        return {"format": FORMAT_VERSION, "solver": name, **parts, "waiting": self.waiting}
 
-    def train(self, options: Options, task: Task) -> list[dict[str, float]]:
-        """Make the passes of `fit`, or the one of `partial_fit`, and return their history."""
-        epochs = self.plan.epochs if task.whole else 1
+    def train(
+        self,
+        options: Options,
+        task: Task,
+        epochs: int | None = None,
+        stop: Callable[[], bool] | None = None,
+    ) -> list[dict[str, float]]:
+        """Make the passes of `fit`, or the one of `partial_fit`, and return their history.
+
+        `epochs` replaces the planned number of passes, and `stop` is asked after each.
+        """
+        epochs = epochs or (self.plan.epochs if task.whole else 1)
         if not isinstance(options.step, str):
             self.plan.step = float(options.step)
         if task.rng is None:
             self._watch_order(task.labels[task.kept])
         one_pass = self.solver.advance(self.plan, options, task)
         history, totals, loss = [], self.solver.totals, self.plan.margin  # as at w = 0
-        with tqdm(total=epochs * len(task.kept), unit="step", disable=not options.verbose) as bar:
+        # Even a disabled bar takes a lock, which a forked process could inherit.
+        total = epochs * len(task.kept)
+        with tqdm(total=total, unit="step") if options.verbose else nullcontext() as bar:
             for epoch in range(epochs):
                 began, before = time.perf_counter(), totals.copy()
                 for steps in one_pass(epoch, loss):
-                    bar.update(steps)
-                new = totals - before
-                loss, error = (new[[LOSS, ERRORS]] / new[WEIGHT]).tolist()
+                    if bar is not None:
+                        bar.update(steps)
+                with np.errstate(all="ignore"):  # an overflow gets an error of its own
+                    new = totals - before
+                    loss, error = (new[[LOSS, ERRORS]] / new[WEIGHT]).tolist()
                 if options.loss != "hinge" and not np.isfinite(loss):
                     raise ValueError("the loss failed or overflowed: lower the step, or check it")
                 seconds = time.perf_counter() - began
                 history.append({"loss": loss, "error": error, "seconds": seconds})
-                bar.set_postfix(epoch=epoch + 1, loss=loss, refresh=False)
+                if bar is not None:
+                    bar.set_postfix(epoch=epoch + 1, loss=loss, refresh=False)
+                if stop and stop():
+                    break
         return history
 
     def model(self) -> tuple[Any, NDArray]:
@@ -130,6 +158,19 @@ class Run:
         if not np.isfinite([values.min(initial=0), values.max(initial=0), *intercept]).all():
             raise ValueError("the weights overflowed: lower the step or scale X down")
         return w, intercept
+
+    def _admit(
+        self, options: Options, task: Task, places: NDArray, k: int, waiting: tuple[int, ...]
+    ) -> None:
+        """Make room for `k` classes, and start the added ones whose first rows are in the task."""
+        added = np.setdiff1d(np.arange(k), np.delete(places, list(waiting)))
+        first = task.kept[np.isin(task.labels[task.kept], added)]
+        self.waiting = tuple(np.setdiff1d(added, task.labels[first]).tolist())
+        if len(first) or k > self.plan.k:
+            self.plan.k, self.seen = k, np.zeros(k + 2, np.int64)
+            self.solver.restart(self.plan, options, places, task._replace(kept=first))
+            weighted = options.average == "weighted"
+            growth.shorten_average(self.solver.totals, len(task.kept), weighted)
 
     def _watch_order(self, labels: NDArray) -> None:
         counts, (changes, last) = self.seen[:-2], self.seen[-2:]

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from mdlib import bounds
 from mdlib._checks import check_memory
-from mdlib._solvers import auto, interface, plugins, rows, table
+from mdlib._solvers import auto, growth, interface, plugins, rows, table
 from mdlib._solvers.exact import kernel
-from mdlib._solvers.exact.state import OFFSET, SCALE, Rule, State
-from mdlib._solvers.interface import ACTIVE, CLOCK, WEIGHT, Options, Pass, Plan, Task
+from mdlib._solvers.exact.state import DUAL, NORM, NORM2, OFFSET, SCALE, Rule, State
+from mdlib._solvers.interface import ACTIVE, CLOCK, SIZE, SLOPE, WEIGHT, Options, Pass, Plan, Task
 from mdlib.setups import Potential, Setup
 
 
@@ -85,21 +85,32 @@ class Exact:
 
     def weights(self, plan: Plan) -> tuple[Any, NDArray]:
         """Return the average, or the last iterate if none was kept."""
-        V, U, clock = self.V, self.U, self.totals[CLOCK]
-        scale, past = self.rows[SCALE], self.rows[OFFSET] + self.rows[SCALE] * clock
+        w = self._result(plan)
+        return table.split(w, plan.constant) if len(self.blocks) else (w[:-1], w[-1] * plan.constant)
+
+    def restart(self, plan: Plan, options: Options, places: NDArray, new: Task) -> None:
+        """Make the model the iterate, among more classes, which start at zero."""
+        k, setup, H = plan.k, _setup(plan, options), self.H
+        w = growth.widen(self._result(plan), places, k)
         if len(self.blocks):
-            factors = (past / (clock or np.inf), -1 / (clock or np.inf)) if len(U) else (scale, 0.0)
-            w = table.matrix(self._state().table, V, U, *factors)
-            return table.split(w, plan.constant)
-        w = np.zeros_like(V)
-        size = max(1, 2**16 // plan.k)  # blocks, to keep float64 temporaries small
-        for first in range(0, len(V), size):
-            block = slice(first, first + size)
-            if not len(U):
-                w[block] = V[block] * scale
-            elif clock:
-                w[block] = (V[block] * past - U[block]) / clock
-        return w[:-1], w[-1] * plan.constant
+            self._hold_sparsely(w, places)
+        else:
+            check_memory(k, len(w) - 1, 2 * w.itemsize + 8 * (bool(len(self.U)) + bool(len(H))))
+            self.V = _aligned_zeros(*w.shape, w.dtype)
+            self.V[:] = w
+            self.H, self.S = growth.widen(H, places, k), np.zeros((0, k))
+        self.U = np.zeros((len(self.V) * bool(len(self.U)), self.V.shape[1]))
+        self.rows, norms, own = np.zeros((5, k)), growth.norms(w), setup.potential
+        self.rows[SCALE] = 1
+        if isinstance(own, Potential) and own.entrywise:
+            self.H = np.copysign(np.vectorize(own.slope, [float])(np.abs(self.V)), self.V)
+        elif _is_lazy(setup):
+            slope = own.slope if isinstance(own, Potential) else lambda r: r ** (setup.p - 1)
+            dual = np.array([slope(norm) for norm in norms])
+            self.rows[[DUAL, NORM, NORM2]] = dual, norms, norms**2
+            self.totals[[SIZE, SLOPE]] = norms.sum(), np.sum(norms[dual > 0] / dual[dual > 0])
+        else:
+            self.totals[SIZE] = norms @ norms
 
     def certificate(self, plan: Plan, options: Options) -> float | None:
         """Return the lower bound of a run of whole passes, if it kept one, and free its sums."""
@@ -111,6 +122,45 @@ class Exact:
             S = np.sqrt(np.bincount(sums.indices, sums.data**2, plan.k))[None]
         u, n = self.totals[ACTIVE], self.totals[WEIGHT]
         return float(bounds.certificate(_setup(plan, options), u, S.T, n))
+
+    def _hold_sparsely(self, w: Any, places: NDArray) -> None:
+        """Make a new table for the weights `w`, and for AdaGrad's sums in the old one."""
+        pairs, k = abs(w), w.shape[1]
+        if len(self.H):
+            H = table.matrix(self._state().table, self.H, self.H[:0], np.ones(len(places)), 0.0)
+            pairs = pairs + abs(H := growth.widen(H, places, k))
+        (self.blocks, self.keys, self.ledger), slots = table.holding(pairs)
+        features, classes = pairs.tocoo().coords
+        self.V = np.zeros((len(self.keys), 1), w.dtype)
+        self.H = np.zeros((len(self.keys) * bool(len(self.H)), 1))
+        self.links = np.zeros((len(self.keys) * bool(len(self.links)), 2), np.int32)
+        self.newest = np.zeros(k, np.int32)
+        if not len(slots):
+            return
+        self.V[slots, 0] = w[features, classes]
+        if len(self.H):
+            self.H[slots, 0] = H[features, classes]
+        if len(self.links):  # class by class, each link following the one before
+            order, links = np.argsort(classes, kind="stable"), np.arange(len(slots))
+            follows = np.diff(classes[order], prepend=-1) == 0
+            self.links[links + 1] = np.c_[features[order], links * follows]
+            np.maximum.at(self.newest, classes[order], links + 1)
+
+    def _result(self, plan: Plan) -> Any:
+        V, U, clock = self.V, self.U, self.totals[CLOCK]
+        scale, past = self.rows[SCALE], self.rows[OFFSET] + self.rows[SCALE] * clock
+        if len(self.blocks):
+            factors = (past / (clock or np.inf), -1 / (clock or np.inf)) if len(U) else (scale, 0.0)
+            return table.matrix(self._state().table, V, U, *factors)
+        w = np.zeros_like(V)
+        size = max(1, 2**16 // plan.k)  # blocks, to keep float64 temporaries small
+        for first in range(0, len(V), size):
+            block = slice(first, first + size)
+            if not len(U):
+                w[block] = V[block] * scale
+            elif clock:
+                w[block] = (V[block] * past - U[block]) / clock
+        return w
 
     def _state(self) -> State:
         keys = table.Table(self.blocks, self.keys, self.ledger)

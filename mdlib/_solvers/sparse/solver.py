@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from mdlib._solvers import auto, interface, plugins, rows, table
+from mdlib._solvers import auto, growth, interface, plugins, rows, table
 from mdlib._solvers.interface import CLOCK, Options, Pass, Plan, Task
 from mdlib._solvers.sparse import index, kernel
 
@@ -78,6 +78,19 @@ class Sparse:
     def weights(self, plan: Plan) -> tuple[Any, NDArray]:
         """Return the average, or the last iterate if none was kept."""
         return table.split(self._matrix(1.0), plan.constant)
+
+    def restart(self, plan: Plan, options: Options, places: NDArray, new: Task) -> None:
+        """Make the model the iterate, among more classes. Those of `new` start at their means."""
+        w = growth.widen(self._matrix(1.0), places, plan.k)
+        if len(kept := new.kept):
+            Z = sp.csr_array(new.X[kept]).multiply(_examples(plan, new).stretch[kept, None]).tocsr()
+            Z.resize(len(kept), w.shape[0])  # no intercept, as in `begin`
+            w = growth.started(w, Z, new.labels[kept], new.weights[kept])
+        (self.blocks, self.keys, self.ledger), slots = table.holding(w)
+        self.V = np.zeros((len(self.keys), 1), np.float32)
+        self.V[slots, 0] = w.data
+        self.U = np.zeros((len(self.keys) * bool(len(self.U)), 1), np.float32)
+        self.pace = np.maximum(growth.widen(self.pace[None], places, plan.k)[0], 1)
 
     def certificate(self, plan: Plan, options: Options) -> None:
         """Return None: there is no domain."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdlib._checks import check_memory
-from mdlib._solvers import auto, interface, plugins
+from mdlib._solvers import auto, growth, interface, plugins
 from mdlib._solvers.interface import CLOCK, Options, Pass, Plan, Task
 from mdlib._solvers.whitened import kernel, shuffling, whitening
 from mdlib._solvers.whitened.shortlists import Shortlists
@@ -87,6 +87,17 @@ class Whitened:
         by_feature = self.P @ w[:, :-1].T
         shift = self.centre @ by_feature.astype(float)
         return by_feature, (w[:, -1] * plan.constant - shift).astype(w.dtype)
+
+    def restart(self, plan: Plan, options: Options, places: NDArray, new: Task) -> None:
+        """Make the model the iterate, among more classes. Those of `new` start at their means."""
+        check_memory(plan.k, len(self.P), 2 * self.W.itemsize + 8 * bool(len(self.U)))
+        w = growth.widen(self._result().T, places, plan.k)
+        if len(kept := new.kept):
+            order = np.arange(len(kept))
+            Z = whitening.transform(new.X, kept, order, self.centre, self.P, plan.constant)
+            w = growth.started(w, Z, new.labels[kept], new.weights[kept])
+        self.W, self.U = w.T.copy(), np.zeros((plan.k * bool(len(self.U)), len(w)))
+        self.pace = np.maximum(growth.widen(self.pace[None], places, plan.k)[0], 1)
 
     def certificate(self, plan: Plan, options: Options) -> None:
         """Return None: there is no domain."""

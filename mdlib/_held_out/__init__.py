@@ -1,0 +1,1 @@
+"""What the classifier learns from held-out rows: when to stop, and how sure it may be."""
