@@ -226,6 +226,27 @@ def test_records_are_written_checked_and_read(toy, capfd, snapshot):
     assert snapshot(toy.results) == records
 
 
+def test_records_are_carried_over_only_if_what_is_rerun_agrees(toy, capfd, snapshot):
+    def write(slope):
+        tiers = 'profile=profile, tier=lambda job: "full" if job["x"] == 3 else "quick",'
+        toy.chapter("one", experiment(slope).replace("profile=profile,", tiers))
+
+    write(1)
+    assert toy.build("--record") == 0
+    records = snapshot(toy.results)
+    write(2)
+    assert toy.build("--carry-over") == 1
+    assert "y is 2, recorded 1" in capfd.readouterr().err and snapshot(toy.results) == records
+
+    write("1 * 1")
+    assert toy.build("--carry-over") == 0
+    assert "Carried over line: 3 jobs; 2 values were compared" in capfd.readouterr().out
+    assert pd.read_csv(toy.results / "line.csv").y.tolist() == [1, 2, 3]
+    assert toy.build("--check") == 0
+    assert "2 of 3 jobs recomputed" in capfd.readouterr().out
+    assert "carried over from earlier code" in toy.html("one")
+
+
 def test_a_quick_build_gives_unrecorded_jobs_every_core_and_runs_the_front_page_last(toy, capfd):
     code = """
 import os

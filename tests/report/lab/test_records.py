@@ -70,7 +70,7 @@ def test_a_profile_recomputes_its_tier_and_reads_the_rest(bench, profile, read):
     first = bench.record()
     frame = bench.measure(profile=profile, tier=by_size)
     pd.testing.assert_frame_equal(frame, first.assign(recorded=(first.k == 4) & (read > 0)))
-    assert bench.notices == ([("demo", read, 4, [])] if read else [])
+    assert bench.notices == ([("demo", read, 4, [], False)] if read else [])
     assert (bench.outcome["agreed"], bench.outcome["differences"]) == (2 * (4 - read), [])
     assert (bench.run / "demo.csv").exists() == (read == 0)
 
@@ -153,7 +153,7 @@ def test_without_its_data_every_row_is_read_under_a_notice(bench, monkeypatch):
     bench.record(on_data, jobs)
     monkeypatch.setenv("DEMO_IS_MISSING", "1")
     assert bench.measure(on_data, jobs, profile="full").recorded.all()
-    assert bench.notices == [("demo", 4, 4, ["Demo"])]
+    assert bench.notices == [("demo", 4, 4, ["Demo"], False)]
     assert bench.outcome["missing"] == ["Demo"] and bench.outcome["agreed"] == 0
     with pytest.raises(FileNotFoundError, match="has no job .*'k': 8"):
         bench.measure(on_data, grid(data=[DEMO], k=[8], seed=[0]))
