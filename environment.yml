@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
+  - beautifulsoup4>=4.12
   - bokeh>=3.4
   - cloudpickle>=3.0
   - ipykernel>=6.29
@@ -15,10 +16,12 @@ dependencies:
   - matplotlib-base>=3.9
   - numba>=0.61
   - numpy>=2.0
+  - openpyxl>=3.1
   - pandas>=2.2
   - papermill>=2.6
   - pooch>=1.8
   - psutil>=5.9
+  - pyarrow>=16
   - scikit-learn>=1.8
   - scipy>=1.13
   - seaborn-base>=0.13

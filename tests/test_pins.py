@@ -14,6 +14,7 @@ FULL, CORE = (
 )
 #: The distributions that are not named after their module.
 PROVIDERS = {
+    "bs4": "beautifulsoup4",
     "distributed": "dask",
     "fasttext": "fasttext-numpy2",
     "markdown_it": "markdown-it-py",
@@ -75,6 +76,6 @@ def test_every_import_is_declared():
 
 
 def test_the_small_install_is_a_part_of_the_full_one():
-    assert requirements(CORE) < set(FULL["dependencies"])
+    assert requirements(CORE) < requirements(FULL)
     assert CORE["version"] == FULL["version"] + "+core"
     assert all(CORE[key] == FULL[key] for key in ("name", "requires-python", "license"))
