@@ -1,9 +1,13 @@
 """``mdlib report``: run the chapter on a user's own data, and write it as one page."""
 
+import math
 import os
 import sys
 import tempfile
+import time
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import nbformat
@@ -15,6 +19,7 @@ from mdlib.data._formats.text import count
 from mdlib.data.files import read_data
 from mdlib.report import paths
 from mdlib.report.build import notebook
+from mdlib.report.study.budget import BEGAN
 from mdlib.report.study.splitting import split
 
 CHAPTER = paths.ROOT / "book" / "your-data.ipynb"
@@ -26,8 +31,21 @@ SIGNATURES = {
 }
 
 
-def run(train: Path, test: Path | None, label: str | None, out: Path) -> Path:
+def run(
+    train: Path,
+    test: Path | None,
+    label: str | None,
+    out: Path,
+    *,
+    header: bool | None = None,
+    encoding: str | None = None,
+    types: Mapping[str, str] | None = None,
+    minutes: float | None = None,
+) -> Path:
     """Write ``report.html``, ``report.ipynb`` and ``results.csv`` in `out`, and return the first.
+
+    `label`, `header`, `encoding` and `types` are those of `read_data`. `minutes` is the time
+    budget, by the wall clock and from this call on.
 
     Raises
     ------
@@ -35,20 +53,25 @@ def run(train: Path, test: Path | None, label: str | None, out: Path) -> Path:
         With one line that names the cause. Bad input is found before a kernel starts, and no
         failure touches an earlier report.
     """
-    out = out.expanduser()
+    began, out = time.time(), out.expanduser()
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise ValueError(f"--minutes must be a positive number, not {minutes:g}")
+    reading: dict[str, Any] = {"label": label, "header": header, "encoding": encoding}
+    reading |= {"types": dict(types) if types else None}
     _check_folder(out, [path for path in (train, test) if path is not None])
-    _check_data(train, test, label)
+    _check_data(train, test, reading)
     with tempfile.TemporaryDirectory(prefix="mdlib-report-") as name:
         scratch = Path(name)
         parameters = {
             "train": str(train),
             "test": None if test is None else str(test),
-            "label": label,
+            **reading,
+            "minutes": None if minutes is None else float(minutes),
             "folder": str(Path.cwd()),
             "results_file": "results.csv",
         }
         try:
-            executed = notebook.execute(CHAPTER, parameters, cwd=scratch)
+            executed = notebook.execute(CHAPTER, parameters, cwd=scratch, env={BEGAN: repr(began)})
         except notebook.NotebookError as error:
             # The cell's traceback is for an author of the book, not for a user of this command.
             raise ValueError(f"the study of {train.name} failed: {error}".split("\n")[0]) from error
@@ -58,6 +81,9 @@ def run(train: Path, test: Path | None, label: str | None, out: Path) -> Path:
     executed.metadata["mdlib_report"] = __version__
     page = render(executed, _readable(train.name))
     _write(out, [results, nbformat.writes(executed).encode(), page.encode()])
+    for output in (output for cell in executed.cells for output in cell.get("outputs", [])):
+        if output.get("metadata", {}).get("mdlib", {}).get("kind") == "verdict":
+            print(output.data["text/plain"], file=sys.stderr)
     return out / "report.html"
 
 
@@ -80,12 +106,12 @@ def _check_folder(out: Path, inputs: list[Path]) -> None:
             )
 
 
-def _check_data(train: Path, test: Path | None, label: str | None) -> None:
+def _check_data(train: Path, test: Path | None, reading: dict[str, Any]) -> None:
     for path in filter(None, (train, test)):
         if _readable(str(path.absolute())) != str(path.absolute()):
             raise ValueError(f"the path {str(path.absolute())!a} is not valid UTF-8; rename it")
     try:
-        data = read_data(train, test, label=label)
+        data = read_data(train, test, **{k: v for k, v in reading.items() if v is not None})
         try:
             rows = split(data)
         except ValueError as error:

@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
 from mdlib.report.lab.style import COLOURS, MARKERS
+from mdlib.report.study.models import NAMES
 
 
 def _lines(frame: pd.DataFrame, x: str, y: str) -> tuple[Figure, Axes]:
     figure, axes = plt.subplots(figsize=(5.6, 4.2))
     for method, rows in frame.groupby("method", sort=False):
-        axes.plot(rows[x], rows[y], color=COLOURS[method], marker=MARKERS[method], label=method)
+        axes.plot(rows[x], rows[y], c=COLOURS[method], marker=MARKERS[method], label=NAMES[method])
     return figure, axes
 
 
@@ -43,7 +44,8 @@ def gaps(certified: pd.DataFrame) -> Figure:
     for line in axes.lines:
         line.set_label(f"{line.get_label()}, gap")
     for method, rows in certified.groupby("method", sort=False):
-        axes.plot(rows["steps"], rows["bound"], "--", c=COLOURS[method], label=f"{method}, bound")
+        label = f"{NAMES[method]}, bound"
+        axes.plot(rows["steps"], rows["bound"], "--_", c=COLOURS[method], label=label)
     _counts(axes, "steps")
     axes.set(yscale="log", ylabel="excess mean hinge loss")
     figure.legend(loc="outside lower center", ncols=2)

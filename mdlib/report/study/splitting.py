@@ -1,20 +1,36 @@
 """Split a user's data into rows to fit, to validate and to test on, and prepare them."""
 
+import threading
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import _safe_indexing
+from sklearn.utils.extmath import row_norms
 
 from mdlib.data._formats.text import count, quoted
 from mdlib.data.files import Data
 
 HELD_OUT_SHARE = 0.2
 MAX_VALIDATION_ROWS = 10_000
-#: Classes × prepared features. A fit holds a few arrays of this size.
+#: Classes × prepared features, where all are stored. A fit holds a few arrays of this size.
 MAX_WEIGHTS = 250_000_000
+#: Rows with a smaller share of non-zeros get sparse weights, which have no such limit.
+SPARSE_BELOW = 0.05
+
+
+class Scaling(NamedTuple):
+    """The arguments of `Data.preparation`."""
+
+    standardize: bool
+    unit_rows: bool
+
+
+#: That of ``mdlib train``.
+USUAL = Scaling(standardize=True, unit_rows=False)
 
 
 class Rows(NamedTuple):
@@ -39,7 +55,11 @@ class Split:
     fit: Rows
     validation: Rows
     test: Rows
+    #: The prepared features, and how many of them a row stores on average.
     width: int
+    row_cells: float
+    #: Those that give different features.
+    scalings: tuple[Scaling, ...]
     seed: int
 
     def prepared(self, rows: Rows, other: Rows, **options: bool) -> tuple[Rows, Rows]:
@@ -47,6 +67,20 @@ class Split:
         preparation = self.data.preparation(**options)
         X = preparation.fit_transform(rows.X)
         return Rows(X, rows.y), Rows(preparation.transform(other.X), other.y)
+
+
+class Prepared:
+    """`Split.prepared` for each scaling, made when it is first asked for and shared by threads."""
+
+    def __init__(self, split: Split, rows: Rows, other: Rows) -> None:
+        self._split, self._rows, self._lock = split, (rows, other), threading.Lock()
+        self._made: dict[Scaling, tuple[Rows, Rows]] = {}
+
+    def __getitem__(self, scaling: Scaling) -> tuple[Rows, Rows]:
+        with self._lock:
+            if scaling not in self._made:
+                self._made[scaling] = self._split.prepared(*self._rows, **scaling._asdict())
+            return self._made[scaling]
 
 
 def split(data: Data, seed: int = 0) -> Split:
@@ -74,14 +108,30 @@ def split(data: Data, seed: int = 0) -> Split:
             )
     fit, validation = _hold_out(train, MAX_VALIDATION_ROWS, rng)
     X = data.preparation(standardize=False).fit_transform(train.X)
-    if len(classes) * X.shape[1] > MAX_WEIGHTS:
+    row_cells = X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1]
+    if len(classes) * X.shape[1] > MAX_WEIGHTS and row_cells >= SPARSE_BELOW * X.shape[1]:
         raise ValueError(
             f"{len(classes):,} classes × {X.shape[1]:,} features is more than the limit of "
-            f"{MAX_WEIGHTS:,} weights; keep fewer classes or features"
+            f"{MAX_WEIGHTS:,} weights for dense rows; keep fewer classes or features"
         )
     if not abs(X.max(axis=0) - X.min(axis=0)).max():
         raise ValueError("every feature is constant over the training rows")
-    return Split(data, classes, test_labels, train, fit, validation, test, X.shape[1], seed)
+    parts = train, fit, validation, test
+    return Split(
+        data, classes, test_labels, *parts, X.shape[1], row_cells, _scalings(data, X), seed
+    )
+
+
+def _scalings(data: Data, X: Any) -> tuple[Scaling, ...]:
+    """Only numbers are standardised, and one column of text or categories has unit rows already."""
+    table = data.X_train
+    numbers = not isinstance(table, pd.DataFrame) or any(t.kind == "f" for t in table.dtypes)
+    unit = not numbers and np.allclose(row_norms(X), 1, atol=1e-4)
+    return tuple(
+        Scaling(standardize, unit_rows)
+        for standardize in ((True, False) if numbers else (True,))
+        for unit_rows in ((False,) if unit else (True, False))
+    )
 
 
 def _hold_out(rows: Rows, most: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
