@@ -4,9 +4,11 @@
 #   PYTHON   is the interpreter behind .venv:  make test PYTHON=python3.13
 #   PEERS_PYTHON is the one behind .venv-peers, and has to be 3.11 or 3.12
 
-IS_RECENT = -c 'import sys; sys.exit(sys.version_info < (3, 11))'
-PYTHON = $(firstword $(shell for p in python3 python3.13 python3.12 python3.11; do \
-	$$p $(IS_RECENT) 2>/dev/null && echo $$p; done; true) python3)
+# The pinned packages have wheels for these versions. On another, pip would compile for an hour.
+SUITS_PINS = -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))'
+PYTHON = $(firstword $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$p $(SUITS_PINS) 2>/dev/null && echo $$p; done; true) python3)
+NO_COMPILING = --only-binary llvmlite,matplotlib,numba,numpy,pandas,pyarrow,scikit-learn,scipy
 SUITS_PEERS = -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])'
 PEERS_PYTHON = $(firstword $(shell for p in python3.11 python3.12; do \
 	$$p $(SUITS_PEERS) 2>/dev/null && echo $$p; done; true) python3)
@@ -16,11 +18,11 @@ EXTRAS =
 BIN = .venv/bin
 installed = $(addprefix .venv/.installed-,$(1) $(EXTRAS))
 
-.PHONY: help book lab test lint benchmark peers data pins clean
+.PHONY: help book lab test test-slow test-lowest lint benchmark peers data pins clean
 .NOTPARALLEL:
 
 help:
-	@sed -n 's/^\([a-z]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-10s %s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-12s %s\n", $$1, $$2}'
 
 book: $(call installed,base) ## run the chapters and render the book
 	$(BIN)/mdlib book $(ARGS)
@@ -28,8 +30,18 @@ book: $(call installed,base) ## run the chapters and render the book
 lab: $(call installed,lab) ## open the chapters in JupyterLab
 	$(BIN)/jupyter-lab book $(ARGS)
 
-test: $(call installed,test) ## run the tests
-	$(BIN)/python -m pytest $(ARGS)
+test: $(call installed,test) ## run the quick tests, on every core
+	$(BIN)/python -m pytest -m "not slow" -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+test-slow: $(call installed,test) ## run the other tests, which build books and drive a browser
+	$(BIN)/python -m pytest -m slow $(ARGS)
+
+test-lowest: .venv/.created ## test in .venv-lowest, at the lowest versions that pyproject.toml allows
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --seed --python 3.11 .venv-lowest
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable ".[test]"
+	.venv-lowest/bin/python -m pytest -m "not slow" -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	.venv-lowest/bin/mdlib book --profile quick --check --out _build/lowest
 
 lint: $(call installed,lint) ## check style and types
 	$(BIN)/ruff check .
@@ -51,12 +63,13 @@ pins: .venv/.created ## update constraints.txt from pyproject.toml; ARGS=--upgra
 		--no-annotate --custom-compile-command "make pins" --output-file constraints.txt $(ARGS)
 
 clean: ## remove the environments and the rendered book
-	rm -rf .venv .venv-peers _build
+	rm -rf .venv .venv-lowest .venv-peers _build
 
 # Stamps are written last, so an interrupted set-up is done again.
 .venv/.created:
-	@$(PYTHON) $(IS_RECENT) || { \
-		echo "mdlib needs Python 3.11 or later. Name one: make $(MAKECMDGOALS) PYTHON=<its path>" >&2; \
+	@$(PYTHON) $(SUITS_PINS) || { \
+		echo "The pinned packages need Python 3.11 to 3.14, and $(PYTHON) is not one of these." >&2; \
+		echo "Install one, or name it: make $(MAKECMDGOALS) PYTHON=<its path>" >&2; \
 		exit 1; }
 	$(PYTHON) -m venv .venv
 	@touch $@
@@ -64,7 +77,7 @@ clean: ## remove the environments and the rendered book
 .venv/.installed-%: .venv/.created pyproject.toml constraints.txt
 	@echo "Installing the $* packages into .venv. The first time, this takes a few minutes."
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt \
-		--editable ".$(if $(filter base,$*),,[$*])"
+		$(NO_COMPILING) --editable ".$(if $(filter base,$*),,[$*])"
 	@touch $@
 
 # The book looks for the link, which exists only once the install is complete.
