@@ -27,6 +27,7 @@ parts:
       - file: book/claims.md
       - file: book/related.md
       - file: book/notation.md
+      - file: book/train.md
       - file: book/classifier.md
       - file: book/file-formats.md
       - file: book/api.md

@@ -17,7 +17,7 @@ dependencies:
   - numba>=0.61
   - numpy>=2.0
   - openpyxl>=3.1
-  - pandas>=2.2
+  - pandas>=2.2.2
   - papermill>=2.6
   - pooch>=1.8
   - psutil>=5.9
