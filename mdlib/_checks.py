@@ -133,8 +133,7 @@ def check_memory(k: int, d: int, bytes_per_weight: float, advice: str = "") -> N
     if needed > room or d >= 2**31 - 1:
         raise MemoryError(
             f"{k:,} classes × {d:,} features need {needed / 1e9:,.1f} GB, and there is room for "
-            f"{room / 1e9:,.1f} GB. "
-            + (advice or "Drop or hash features, or pass float32 data.")
+            f"{room / 1e9:,.1f} GB. " + (advice or "Drop or hash features, or pass float32 data.")
         )
 
 

@@ -119,8 +119,8 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         The largest of those.
     risk_lower_bound_ : float or None
         After `fit` on a domain, a lower bound on the least weighted mean training loss of any
-        model in that domain. None without a domain, for a loss of your own, and after
-        `partial_fit`.
+        model in that domain, on the rows that were not held out. None without a domain, for a
+        loss of your own, and after `partial_fit`.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (d,)
         Only if X had column names.
@@ -330,6 +330,19 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
         # Imported by name, which keeps the file format out of the hash of the book's records.
         importlib.import_module("mdlib.storage").save(self, path)
 
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as an ONNX graph. This needs the package ``onnx``.
+
+        Its input ``X`` is dense, of shape (m, d), in the precision of `intercept_`. Its outputs are
+        ``label`` (m,), ``scores`` (m, k) and, if the model has them, ``probabilities`` (m, k).
+
+        Parameters
+        ----------
+        path : str or path
+        """
+        check_is_fitted(self)
+        importlib.import_module("mdlib._onnx").write(self, path)
+
     @property
     def sparse_coef_(self) -> Any:
         """A copy of the weights, as a CSR matrix of shape (k, d)."""
@@ -407,12 +420,14 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
             del prepared  # it may hold a copy of X
         self.validation_scores_ = scores
         self.best_validation_score_ = max(scores) if scores else None
-        self._adopt(run, history, X.dtype)
+        self._adopt(run, X.dtype)
+        del run
         held = None
         if self.probability:  # last, so that the model has drawn the same random numbers
             rng = check_random_state(self.random_state)
             held = calibration.cross_validate(options, task, weights, k, passes, rng)
         self._calibrate(X, held)
+        self._log(history)
 
     def _continue(self, X: Any, y: NDArray, weights: NDArray, classes: NDArray) -> None:
         known, self.classes_ = self.classes_, checks.check_more_classes(self.classes_, classes)
@@ -427,15 +442,19 @@ class MirrorDescentClassifier(ClassifierMixin, BaseEstimator):
             model, earlier = (self._by_feature(), self.intercept_), vars(self).get("_held")
             learned = np.delete(places, list(self._run.get("waiting", ())))
             held = calibration.extend(earlier, task, weights, *model, places, learned)
-        self._adopt(run, run.train(options, prepared) if len(prepared.kept) else [], X.dtype)
+        history = run.train(options, prepared) if len(prepared.kept) else []
+        self._adopt(run, X.dtype)
         self._calibrate(X, held)
+        self._log(history)  # last: a failure would not undo an append
 
-    def _adopt(self, run: Run, history: list[dict[str, float]], dtype: Any) -> None:
+    def _adopt(self, run: Run, dtype: Any) -> None:
         self.risk_lower_bound_ = run.solver.certificate(run.plan, self._options())
         w, intercept = run.model()
         self._keep(w.astype(dtype, copy=False))
         self.intercept_ = intercept.astype(dtype, copy=False)
         self.step_, self._run = run.plan.step, run.store()
+
+    def _log(self, history: list[dict[str, float]]) -> None:
         for entry in history:
             self.history_.append({"epoch": len(self.history_) + 1, **entry})
         self.n_iter_ = len(self.history_)

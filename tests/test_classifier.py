@@ -31,7 +31,11 @@ def estimator(**options):
 
 
 @parametrize_with_checks(
-    [MirrorDescentClassifier(), MirrorDescentClassifier(**EXPLICIT)],
+    [
+        MirrorDescentClassifier(),
+        MirrorDescentClassifier(**EXPLICIT),
+        MirrorDescentClassifier(probability=True, early_stopping=True, epochs=10),
+    ],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": REPEATS,
         "check_sample_weight_equivalence_on_sparse_data": REPEATS,
@@ -208,7 +212,7 @@ def test_partial_fit_refuses_what_a_run_cannot_do():
         clone(model).set_params(class_weight="balanced").partial_fit(X, Y, classes=[0, 1, 2])
     model.partial_fit(X[:1], Y[:1], classes={0, 1, 2})
     with pytest.raises(ValueError, match="classes differs"):
-        model.partial_fit(X, Y, classes=[0, 1, 2, 3])
+        model.partial_fit(X, Y, classes=[0, 1, 3])
     with pytest.raises(ValueError, match="cannot change average"):
         model.set_params(average=None).partial_fit(X, Y)
 

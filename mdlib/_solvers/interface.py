@@ -83,7 +83,7 @@ class Solver(Protocol):
         """Make the model the iterate, with its classes at `places` among the plan's `k`.
 
         The average then holds only that point. The kept rows of `new` are the first of their
-        classes, which start as this solver's classes do.
+        classes, and give them their first weights.
         """
 
     def certificate(self, plan: Plan, options: Options) -> float | None:

@@ -170,7 +170,7 @@ class Run:
             self.plan.k, self.seen = k, np.zeros(k + 2, np.int64)
             self.solver.restart(self.plan, options, places, task._replace(kept=first))
             weighted = options.average == "weighted"
-            growth.shorten_average(self.solver.totals, len(task.kept), weighted)
+            growth.shorten_average(self.solver.totals, len(task.kept) // 2, weighted)
 
     def _watch_order(self, labels: NDArray) -> None:
         counts, (changes, last) = self.seen[:-2], self.seen[-2:]

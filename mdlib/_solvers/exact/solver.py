@@ -86,12 +86,19 @@ class Exact:
     def weights(self, plan: Plan) -> tuple[Any, NDArray]:
         """Return the average, or the last iterate if none was kept."""
         w = self._result(plan)
-        return table.split(w, plan.constant) if len(self.blocks) else (w[:-1], w[-1] * plan.constant)
+        return (
+            table.split(w, plan.constant) if len(self.blocks) else (w[:-1], w[-1] * plan.constant)
+        )
 
     def restart(self, plan: Plan, options: Options, places: NDArray, new: Task) -> None:
-        """Make the model the iterate, among more classes, which start at zero."""
+        """Make the model the iterate, among more classes. Those of `new` start at their rivals."""
         k, setup, H = plan.k, _setup(plan, options), self.H
         w = growth.widen(self._result(plan), places, k)
+        if len(new.kept):
+            w = growth.at_rivals(w, plan.constant, new)
+        if setup.domain in ("l1l2", "l2l2"):  # back into the ball, which changes no prediction
+            size = np.linalg.norm(growth.norms(w), 1 if setup.domain == "l1l2" else 2)
+            w *= setup.radius / max(size, setup.radius)
         if len(self.blocks):
             self._hold_sparsely(w, places)
         else:

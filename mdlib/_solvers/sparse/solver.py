@@ -85,7 +85,7 @@ class Sparse:
         if len(kept := new.kept):
             Z = sp.csr_array(new.X[kept]).multiply(_examples(plan, new).stretch[kept, None]).tocsr()
             Z.resize(len(kept), w.shape[0])  # no intercept, as in `begin`
-            w = growth.started(w, Z, new.labels[kept], new.weights[kept])
+            w = growth.at_means(w, Z, new)
         (self.blocks, self.keys, self.ledger), slots = table.holding(w)
         self.V = np.zeros((len(self.keys), 1), np.float32)
         self.V[slots, 0] = w.data

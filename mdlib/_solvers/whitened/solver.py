@@ -95,7 +95,7 @@ class Whitened:
         if len(kept := new.kept):
             order = np.arange(len(kept))
             Z = whitening.transform(new.X, kept, order, self.centre, self.P, plan.constant)
-            w = growth.started(w, Z, new.labels[kept], new.weights[kept])
+            w = growth.at_means(w, Z / whitening.UNIT, new, lead=plan.margin)
         self.W, self.U = w.T.copy(), np.zeros((plan.k * bool(len(self.U)), len(w)))
         self.pace = np.maximum(growth.widen(self.pace[None], places, plan.k)[0], 1)
 
