@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlib.data._formats import libsvm, npz, text
+from mdlib.data._formats import text
 from mdlib.data._formats.text import count, quoted
 
 # The modules that need pandas are imported on first use, to keep `import mdlib` quick.
@@ -22,7 +22,8 @@ class Data:
     Attributes
     ----------
     X_train : DataFrame, CSR matrix or ndarray of shape (m, d)
-        From a table, from LIBSVM or Vowpal Wabbit, or from ``.npz``. A missing number is NaN.
+        From a table or fastText, from LIBSVM or Vowpal Wabbit, or from ``.npz``.
+        A missing number is NaN.
     y_train : ndarray of shape (m,)
         Integers if every label is written as one, and strings otherwise.
     X_test : DataFrame, CSR matrix or ndarray of shape (m_test, d), or None
@@ -77,9 +78,10 @@ def read_data(
     encoding: str | None = None,
     types: Mapping[str, str] | None = None,
 ) -> Data:
-    """Read labelled data from CSV, TSV, LIBSVM, plain Vowpal Wabbit or ``.npz`` files.
+    """Read labelled data from a table, from lines of text or features, or from arrays.
 
-    The format, compression, encoding and separator are told from the content.
+    The formats are CSV, TSV, Parquet, ``.xlsx``, ARFF, fastText, LIBSVM, XMC, Vowpal Wabbit and
+    ``.npz``. The format, the compression and the separator are told from the content.
 
     Parameters
     ----------
@@ -90,6 +92,15 @@ def read_data(
     label : str, optional
         The name of a table's label column, or its number from 1; or the name of an array in an
         ``.npz`` file. Not needed if it is named ``label``, ``class``, ``target`` or ``y``.
+    header : bool, optional
+        Whether a table's first row names its columns. By default the content decides, and a
+        doubt is noted.
+    encoding : str, optional
+        That of text without a byte-order mark, such as ``"cp1251"`` or ``"gbk"``. By default it
+        is UTF-8, or else Windows-1252 with a note.
+    types : mapping, optional
+        From a column's name or number to ``"number"``, ``"date"``, ``"category"``, ``"text"``,
+        ``"id"`` or ``"ignore"``. The other columns' types are told from their cells.
 
     Returns
     -------
@@ -112,25 +123,45 @@ def read_data(
     >>> model.fit(data.X_train, data.y_train)  # doctest: +SKIP
     """
     paths = [Path(path).expanduser() for path in (train, test) if path is not None]
-    label = None if label is None else str(label)
-    notes: list[str] = []
-    kinds, parsed = zip(
-        *(_parse(path, label, notes, header, encoding) for path in paths), strict=True
-    )
-    if len(set(kinds)) > 1:
-        raise ValueError(
-            f"{paths[0].name} is {kinds[0]} and {paths[1].name} is {kinds[1]}; "
-            "save both in one format"
-        )
-    names = [path.name for path in paths]
-    layout: dict[str, Any] = {}
-    if kinds[0] == "a table":
-        sets = _tables(list(parsed), names, label, notes, types, layout)
+    try:
+        return _read(paths, None if label is None else str(label), header, encoding, types)
+    except MemoryError:
+        pass  # Leaving this block frees what was read.
+    raise ValueError(f"{paths[0].name} needs more memory than is available; use fewer rows")
+
+
+def _read(
+    paths: list[Path],
+    label: str | None,
+    header: bool | None,
+    encoding: str | None,
+    types: Mapping[str, str] | None,
+) -> Data:
+    from mdlib.data._formats.detect import KINDS
+    from mdlib.data._formats.table import Request
+
+    notes, names = list[str](), [path.name for path in paths]
+    request = Request(notes, label, header, encoding)
+    kind, first = _parse(paths[0], request)
+    parsed = [first]
+    layout: dict[str, Any] = {"kind": kind, "encoding": encoding}
+    if kind == "table":
+        layout.update(names=first.names, has_header=first.has_header, dropped=list(first.dropped))
+    del first
+    for path in paths[1:]:
+        other, test = _parse(path, request._replace(layout=layout))
+        if other != kind:
+            raise ValueError(
+                f"{names[0]} is {KINDS[kind]} and {names[1]} is {KINDS[other]}; "
+                "save both in one format"
+            )
+        parsed.append(test)
+    if kind == "table":
+        sets = _tables(parsed, names, label, notes, types, layout)
     elif types:
-        raise ValueError(f"{names[0]} is {kinds[0]}, and only a table's columns have types")
+        raise ValueError(f"{names[0]} is {KINDS[kind]}, and only a table's columns have types")
     else:
-        assemble = _arrays if kinds[0] == "an .npz file" else _entries
-        sets = assemble(list(parsed), names, notes, layout)
+        sets = (_arrays if kind == "arrays" else _entries)(parsed, names, notes, layout)
     (X, y), (X_test, y_test) = sets[0], sets[1] if sets[1:] else (None, None)
     if y_test is not None and (new := ~np.isin(y_test, y)).any():
         notes.append(
@@ -140,39 +171,13 @@ def read_data(
     return Data(X, y, X_test, y_test, tuple(notes), layout)
 
 
-def _parse(
-    path: Path, label: str | None, notes: list[str], header: bool | None, encoding: str | None
-) -> tuple[str, Any]:
-    from mdlib.data._formats import table
+def _parse(path: Path, request: Any) -> tuple[str, Any]:
+    from mdlib.data._formats import detect, libsvm, table
 
-    name, content = path.name, text.read_bytes(path)
-    if content.startswith(text.ZIP):
-        notes.append(f"{name} is a NumPy archive.")
-        return "an .npz file", npz.parse(content, name, label)
-    string, encoding = text.decode(content, name, encoding)
-    del content
-    if not string.strip():
-        raise ValueError(f"{name} is empty")
-    if string.lstrip()[:20].lower().startswith(("{", "[{", "[\n", "<!doctype", "<html", "<?xml")):
-        first = string.lstrip().partition("\n")[0].strip()
-        if '":' in string[:500] or first.startswith("<"):
-            raise ValueError(f"{name} is JSON, HTML or XML, which is not read; save it as CSV")
-    if dialect := libsvm.dialect(string):
-        if label is not None:
-            raise ValueError(
-                f"{name} is in {dialect} format, where the label starts each line and there is "
-                f"no column {quoted(label)}; leave out --label"
-            )
-        notes.append(f"{name} is in {dialect} format, in {encoding}.")
-        return "a list of index:value pairs", libsvm.parse(string, name, dialect != "LIBSVM")
-    position = len(notes)
-    found = table.parse(string, name, label, notes, header)
-    notes.insert(
-        position,
-        f"{name} is a table in {encoding}, {'with' if found.has_header else 'without'} a header, "
-        f"separated by {table.SEPARATORS.get(found.separator, quoted(found.separator))}.",
-    )
-    return "a table", found
+    with detect.reading(path, request) as (kind, batches):
+        if kind == "table":
+            return kind, table.join(batches, path.name)
+        return kind, libsvm.join(batches) if kind == "pairs" else batches
 
 
 def _labelled(labels: list[Any], names: list[str], notes: list[str]) -> list[tuple[Any, Any]]:
@@ -199,12 +204,13 @@ def _tables(
 
     j, reason = columns.find_label(tables[0], label)
     notes.append(f"The label is {quoted(tables[0].names[j])}, {reason}.")
-    layout.update(kind="table", names=tables[0].names, label=tables[0].names[j])
-    layout.update(has_header=tables[0].has_header)
+    layout.update(label=tables[0].names[j])
     tables[1:] = [columns.align(test, tables[0], j, notes) for test in tables[1:]]
     labels = _labelled([table.cells[:, j] for table in tables], names, notes)
-    tables = [
+    tables[:] = [
         table._replace(cells=table.cells[present], lines=table.lines[present])
+        if not present.all()
+        else table
         for table, (_, present) in zip(tables, labels, strict=True)
     ]
     return [
@@ -216,6 +222,8 @@ def _tables(
 def _entries(
     files: list[Any], names: list[str], notes: list[str], layout: dict[str, Any]
 ) -> list[Any]:
+    from mdlib.data._formats import libsvm
+
     labels = _labelled([file.labels for file in files], names, notes)
     matrices = libsvm.matrices(files, notes, layout)
     return [(X[present], y) for X, (y, present) in zip(matrices, labels, strict=True)]
@@ -230,7 +238,7 @@ def _arrays(
         names = names * 2
     labels = _labelled([y for _, y in pairs], names, notes)
     width, sets = pairs[0][0].shape[1], []
-    layout.update(kind="arrays", width=width)
+    layout.update(width=width)
     for name, (X, _), (y, present) in zip(names, pairs, labels, strict=True):
         if (extra := X.shape[1] - width) > 0:
             notes.append(f"The test set has {count(extra, 'feature')} unseen in training, ignored.")
@@ -238,5 +246,6 @@ def _arrays(
             notes.append(f"The test set lacks {count(-extra, 'feature')}, padded with zeros.")
         if gaps := int(np.isnan(X).sum()):
             notes.append(f"{name} has {count(gaps, 'missing value')} (NaN).")
-        sets.append((np.pad(X[present, :width], ((0, 0), (0, max(0, -extra)))), y))
+        X = X[present, :width]
+        sets.append((np.pad(X, ((0, 0), (0, -extra))) if extra < 0 else X, y))
     return sets

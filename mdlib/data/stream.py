@@ -1,11 +1,17 @@
 """Read new rows, a few at a time, in the way that a training file was read."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mdlib.data.files import _parse
+import numpy as np
+import pandas as pd
+
+from mdlib.data._formats import columns, detect, libsvm, raw, table
+from mdlib.data._formats.table import Request, Table
+from mdlib.data._formats.text import count, listing
+from mdlib.data._formats.values import Column, Converter
 
 
 def chunks(
@@ -17,10 +23,105 @@ def chunks(
     notes: list[str],
     rows: int = 20_000,
 ) -> Iterator[Any]:
-    """Yield the rows of a file. So far it must be a table, and is read whole."""
-    kind, table = _parse(Path(path).expanduser(), None, notes, header, encoding)
-    if kind != "a table" or layout["kind"] != "table":
-        raise NotImplementedError("only tables are read in parts")
-    for start in range(0, len(table.cells), rows):
-        part = slice(start, start + rows)
-        yield table._replace(cells=table.cells[part], lines=table.lines[part])
+    """Yield every row of a file, at most `rows` at a time. None needs a label.
+
+    After a table, the chunks are `Table`s whose names are comparable to the training file's.
+    Otherwise they are matrices with its columns. Only .xlsx and .npz files are read whole.
+    """
+    path = Path(path).expanduser()
+    request = Request(notes, None, header, encoding, layout, predicting=True)
+    with detect.reading(path, request) as (kind, batches):
+        if kind == layout["kind"] == "table":
+            batches = _tables(batches, request)
+        elif kind == layout["kind"] == "pairs":
+            batches = _matrices(batches, path.name, request)
+        elif layout["kind"] == "arrays" and kind != "pairs":
+            arrays = _numbers(batches, notes) if kind == "table" else (X for X, _ in batches)
+            batches = (_checked(X, path.name, layout["width"]) for X in arrays)
+        else:
+            raise ValueError(
+                f"{path.name} is {detect.KINDS[kind]}, and the model was trained on "
+                f"{detect.KINDS[layout['kind']]}; save it in that format"
+            )
+        for batch in batches:
+            size = len(batch.cells) if isinstance(batch, Table) else batch.shape[0]
+            for part in (slice(start, start + rows) for start in range(0, size, rows)):
+                if isinstance(batch, Table):
+                    yield batch._replace(cells=batch.cells[part], lines=batch.lines[part])
+                else:
+                    yield batch[part]
+
+
+def _tables(batches: Iterable[Table], request: Request) -> Iterator[Table]:
+    """Name the columns as the first rows suggest."""
+    first = None
+    for batch in batches:
+        if len(batch.cells):
+            if first is None:
+                first, kept = _named(batch, request)
+            yield first._replace(cells=batch.cells[:, kept], lines=batch.lines)
+
+
+def _named(batch: Table, request: Request) -> tuple[Table, list[int]]:
+    """Return the table with its names, and the positions of its columns in the file."""
+    layout, found = request.layout, table.named(batch)
+    kept = [j for j in range(len(batch.names)) if j not in found.dropped]
+    lone = len(batch.names) == 1 and request.lone_text and request.header
+    if not layout or (batch.has_header and layout["has_header"] and not lone):
+        return found, kept
+    # Without names on both sides, the columns must stand as they did in training.
+    everything = list(layout["names"])
+    for j in layout.get("dropped", ()):
+        everything.insert(j, "")
+    orders = [everything, layout["names"]]
+    orders = [o for all_ in orders for o in (all_, [n for n in all_ if n != layout["label"]])]
+    orders.append(list(raw.features(layout)))
+    for places in (list(range(len(batch.names))), kept):
+        if order := next((order for order in orders if len(order) == len(places)), None):
+            names = [name for name in order if name]
+            if len(names) > 1:
+                request.notes.append(f"Its columns are taken to be {listing(names)}.")
+            places = [j for j, name in zip(places, order, strict=True) if name]
+            return batch._replace(names=names), places
+    needed = f"{listing(orders[-1])}"
+    raise ValueError(
+        f"{batch.file} has {count(len(kept), 'column')}, and the model needs {needed}. They "
+        + (
+            "cannot be found by name, since it has no header that names them"
+            if layout["has_header"]
+            else f"must stand as in the training file, which had {len(layout['names'])} and no header"
+        )
+        + ("; if each line is one text, say --no-header" if request.lone_text else "")
+    )
+
+
+def _matrices(batches: Iterable[libsvm.Entries], name: str, request: Request) -> Iterator[Any]:
+    layout, notes, examples = request.layout, request.notes, list[Any]()
+    places = {feature: j for j, feature in enumerate(layout["features"])}
+    for batch in batches:
+        X, unseen = libsvm.matrix(batch, layout, places, [])
+        if 0 in unseen and layout["base"] == 1:
+            raise ValueError(
+                f"{name} uses the index 0, but the training file's indices start at 1; number the "
+                "features of both alike"
+            )
+        examples = list(dict.fromkeys(examples + unseen[:5]))[:5]
+        yield X
+    if examples:
+        notes.append(f"Features unseen in training are ignored, such as {listing(examples)}.")
+
+
+def _numbers(batches: Iterable[Table], notes: list[str]) -> Iterator[Any]:
+    """Yield a table of numbers as matrices, for a model that knows no column names."""
+    converter = None
+    for part in _tables(batches, Request(notes)):
+        converter = converter or Converter(dict.fromkeys(part.names, "number"), {}, notes)
+        source = columns.source(part)
+        cells = [Column.of(name, source, part.cells[:, j]) for j, name in enumerate(part.names)]
+        yield pd.DataFrame(converter.convert(cells)).to_numpy(np.float64)
+
+
+def _checked(X: Any, name: str, width: int) -> Any:
+    if X.shape[1] != width:
+        raise ValueError(f"{name} has {count(X.shape[1], 'feature')}, and the model has {width:,}")
+    return X

@@ -8,8 +8,9 @@ import pandas as pd
 
 from mdlib.data._formats import cells
 from mdlib.data._formats.cells import fold
+from mdlib.data._formats.header import LABEL_NAMES
 from mdlib.data._formats.kinds import kind
-from mdlib.data._formats.table import LABEL_NAMES, Table
+from mdlib.data._formats.table import Table
 from mdlib.data._formats.text import count, listing, quoted
 from mdlib.data._formats.values import FEATURES, Column, Converter, Source, usual_habits
 
@@ -58,7 +59,9 @@ def find_label(table: Table, label: str | None) -> tuple[int, str]:
         tiers = LABEL_NAMES[:1] if "x" in folded else LABEL_NAMES
         matches = [[j for j, name in enumerate(folded) if name in tier] for tier in tiers]
         found, reason = next(filter(None, matches), []), "because of its name"
-        if not found:
+        if not found and table.types.get(names[-1]) == "category":
+            found, reason = [len(names) - 1], "as the last column, which is declared as categories"
+        elif not found:
             sample = table._replace(cells=table.cells[:2000])
             kinds = [kind(_column(sample, j)) for j in range(len(names))]
             if kinds[-1] == "category" and kinds.count("category") == 1:

@@ -1,6 +1,5 @@
 """NumPy's ``.npz`` archives, read without unpickling anything."""
 
-import io
 import math
 import zipfile
 from typing import Any
@@ -10,65 +9,103 @@ from numpy.typing import NDArray
 
 from mdlib.data._formats import text
 from mdlib.data._formats.libsvm import MAX_VALUE
+from mdlib.data._formats.table import Request
 from mdlib.data._formats.text import listing, quoted
 
 _FEATURES = ("x", "x_train", "train_x", "data", "features", "images", "arr_0")
 _LABELS = ("y", "y_train", "train_y", "target", "targets", "label", "labels", "arr_1")
+_TEST_FEATURES, _TEST_LABELS = ("x_test", "test_x"), ("y_test", "test_y")
 
 
-def parse(content: bytes, name: str, label: str | None) -> list[tuple[NDArray, list[str]]]:
-    """Return the features and labels, then those of the test set if the archive has one."""
-    arrays = _arrays(content, name)
-    if label is not None and label.lower() not in arrays:
+def read(archive: zipfile.ZipFile, name: str, request: Request) -> list[tuple[NDArray, list[str]]]:
+    """Return the features and labels, then those of the test set if the archive has one.
+
+    A test file, or one to predict, gives one pair: its test arrays, if it has any.
+    """
+    arrays = {m.filename.removesuffix(".npy").lower(): m for m in archive.infolist()}
+    label = request.label and request.label.lower()
+
+    def first(*keys: str) -> str | None:
+        return next((key for key in keys if key in arrays), None)
+
+    def load(key: str) -> NDArray:
+        return _load(archive, arrays[key], name, key)
+
+    features, test = first(*_FEATURES), first(*_TEST_FEATURES)
+    if request.predicting:
+        if not (key := test or features or (len(arrays) == 1 and first(*arrays))):
+            raise ValueError(f"{name} must hold an array named 'X'; it has {listing(arrays)}")
+        request.notes.append(f"{name} is a NumPy archive, read from the array {quoted(key)}.")
+        return [(_features(load(key), name), [])]
+    request.notes.append(f"{name} is a NumPy archive.")
+    labels = label or first(*_LABELS) or "y"
+    words = [word for word in labels.split("_") if word != "train"]
+    twins = ["_".join([*words[:i], "test", *words[i:]]) for i in range(len(words) + 1)]
+    # Only the usual labels go with y_test.
+    twin = first(*twins, *(_TEST_LABELS if labels == (first(*_LABELS) or "y") else ()))
+    if request.layout and test and twin:
+        return [_pair(load(test), load(twin), name)]
+    if label and label not in arrays:
         raise ValueError(f"{name} has no array {quoted(label)}; it has {listing(arrays)}")
-    features = next((key for key in _FEATURES if key in arrays), None)
-    labels = label.lower() if label else next((key for key in _LABELS if key in arrays), None)
-    if features is None or labels is None:
+    if features is None or labels not in arrays:
         raise ValueError(f"{name} must hold arrays named 'X' and 'y'; it has {listing(arrays)}")
-    pairs = [(features, labels)]
-    pairs += [p for p in (("x_test", "y_test"), ("test_x", "test_y")) if set(p) <= set(arrays)][:1]
-    return [_pair(_load(arrays[x], name, x), _load(arrays[y], name, y), name) for x, y in pairs]
+    if test and not twin and (first(*_TEST_LABELS) or label):
+        raise ValueError(
+            f"{name} has the array {quoted(test)}, but no test labels that match {quoted(labels)}, "
+            f"such as {quoted(twins[-1])}; it has {listing(arrays)}"
+        )
+    pairs = [(features, labels)] + ([(test, twin)] if test and twin else [])
+    request.notes.append(f"The labels are in {listing(y for _, y in pairs)}.")
+    return [_pair(load(x), load(y), name) for x, y in pairs]
 
 
-def _arrays(content: bytes, name: str) -> dict[str, bytes]:
+def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str, key: str) -> NDArray:
+    npy, problem = np.lib.format, f"{name}: the array {quoted(key)} cannot be read"
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > text.MAX_BYTES:
-                raise text.too_large(name)
-            return {n.removesuffix(".npy").lower(): archive.read(n) for n in archive.namelist()}
+        with archive.open(member) as stream:
+            try:
+                old = npy.read_magic(stream) == (1, 0)
+                header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+                shape, _, dtype = header(stream)
+            except ValueError as error:
+                raise ValueError(f"{problem}: {error}") from None
+            if dtype.hasobject:
+                raise ValueError(
+                    f"{problem}: it holds pickled objects; save it with .astype(str) or as numbers"
+                )
+            # NumPy would allocate whatever the header claims.
+            if (size := math.prod(shape)) * max(dtype.itemsize, 1) > member.file_size:
+                raise ValueError(f"{problem}: it is too short for its shape {shape}")
+            # Features become float32, which is copied once, and a label becomes a string.
+            text.check_memory(name, member.file_size + size * (8 if shape[1:] else 64))
+            stream.seek(0)
+            return npy.read_array(stream, allow_pickle=False)
     except text.DAMAGE as error:
         raise ValueError(f"{name}: the archive is truncated or damaged ({error})") from None
 
 
-def _load(content: bytes, name: str, key: str) -> NDArray:
-    stream, npy = io.BytesIO(content), np.lib.format
-    try:
-        old = npy.read_magic(stream) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
-        if dtype.hasobject:
-            raise ValueError("it holds pickled objects; save it with .astype(str) or as numbers")
-        # NumPy would allocate whatever the header claims.
-        if math.prod(shape) * max(dtype.itemsize, 1) > len(content):
-            raise ValueError(f"it is too short for its shape {shape}")
-        return np.load(io.BytesIO(content), allow_pickle=False)
-    except (ValueError, EOFError) as error:
-        raise ValueError(f"{name}: the array {quoted(key)} cannot be read: {error}") from None
+def _features(X: NDArray, name: str) -> NDArray:
+    if X.ndim < 2 or not X.size:
+        raise ValueError(f"{name}: expected features of shape (m, d), not {X.shape}")
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"{name}: the features must be real numbers, not {X.dtype}")
+    with np.errstate(over="ignore"):
+        X = X.reshape(len(X), -1).astype(np.float32, copy=False)
+    if (huge := np.argwhere((X > MAX_VALUE) | (X < -MAX_VALUE))).size:
+        row, column = huge[0]
+        raise ValueError(f"{name}: X[{row}, {column}] is infinite or beyond {MAX_VALUE:g}")
+    return X
 
 
 def _pair(X: NDArray, y: Any, name: str) -> tuple[NDArray, list[str]]:
     y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
     if X.ndim < 2 or y.ndim != 1 or len(X) != len(y) or not X.size:
+        several = ", which is several labels for a row" if y.ndim == 2 else ""
         raise ValueError(
             f"{name}: expected features of shape (m, d) and labels of shape (m,), "
-            f"not {X.shape} and {y.shape}"
+            f"not {X.shape} and {y.shape}{several}"
         )
-    if X.dtype.kind not in "biuf":
-        raise ValueError(f"{name}: the features must be real numbers, not {X.dtype}")
-    with np.errstate(over="ignore"):
-        X = X.reshape(len(X), -1).astype(np.float32)
-    if (huge := np.argwhere(np.abs(X) > MAX_VALUE)).size:
-        row, column = huge[0]
-        raise ValueError(f"{name}: X[{row}, {column}] is infinite or beyond {MAX_VALUE:g}")
+    X = _features(X, name)
     if y.dtype.kind == "S":
         return X, [value.decode(errors="replace") for value in y]
     if y.dtype.kind == "f":

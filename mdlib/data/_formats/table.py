@@ -1,33 +1,35 @@
-"""Find the table in delimited text: its separator, its header and its rows."""
+"""Find the table in delimited text, and read its rows a batch at a time."""
 
-import csv
-import io
-import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlib.data._formats.cells import MISSING, clean, fold, is_date, is_number
-from mdlib.data._formats.text import count, quoted
+from mdlib.data._formats import header
+from mdlib.data._formats.cells import clean, fold
+from mdlib.data._formats.header import Start, filled
+from mdlib.data._formats.records import ALONE, SEPARATORS, Records, Row, separator_of
+from mdlib.data._formats.text import Text, check_memory, count, listing, quoted
+from mdlib.data._formats.values import FEATURES
 
 MAX_CELLS = 10**8
-SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-#: Names that mark the label column, the surest first.
-LABEL_NAMES = (("label", "labels", "class", "target", "classlabel"), ("y",))
-
-Row = tuple[int, list[str]]
+#: A batch has at most this many rows, and about this many cells.
+BATCH_ROWS, BATCH_CELLS = 20_000, 10**6
+#: The lines at the end of a file among which a footer is sought.
+_TAIL = 50
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
 
 
 class Table(NamedTuple):
     """The cells of a file as text, with the line on which each row starts."""
 
     file: str
-    separator: str
+    #: None if the file has rows, and no lines.
+    separator: str | None
     names: list[str]
     has_header: bool
     cells: NDArray
@@ -38,169 +40,268 @@ class Table(NamedTuple):
     types: Mapping[str, str] = MappingProxyType({})
     #: The decimal mark, if the format fixes it.
     mark: str | None = None
+    #: The positions in the file of the columns that were dropped as nameless and empty.
+    dropped: tuple[int, ...] = ()
 
 
-def parse(
-    text: str, file: str, label: str | None, notes: list[str], headed: bool | None = None
-) -> Table:
-    """Return the table, without the titles, comments and empty rows around it."""
-    if hint := re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE):
-        text = text[hint.end() :]
-    separator = hint[1] if hint else _separator(text, file)
-    if separator != " " and text.count(separator) > MAX_CELLS:
-        raise ValueError(f"{file} has more than the limit of {MAX_CELLS:,} cells; use fewer rows")
-    rows = list(_rows(text, separator, file))
-    if not rows:
-        raise ValueError(f"{file} has no rows")
-    width = _usual_width(rows[:1000])
-    start, has_header = _start(rows[:200], width, label)
-    has_header = has_header if headed is None else headed
-    skipped = [line for line, _ in rows[:start]]
-    header = [clean(cell) for cell in rows[start][1]] if has_header else []
-    if len(header) == width - 1 and any(row[-1].strip() for _, row in rows[start + 1 :]):
-        header.insert(0, "")  # R writes no name above its row names.
-    width = max(width, len(header))
-    body = rows[start + has_header :]
-    while body and _is_footer(body, width):
-        skipped.append(body.pop()[0])
-    kept = []
-    for line, row in body:
-        repeated = has_header and row == rows[start][1]
-        if repeated or (row[0].startswith("#") and (len(row) != width or _filled(row) == 1)):
-            skipped.append(line)
-        elif (
-            len(row) < width and any(header[len(row) :] or [not has_header]) or _filled(row[width:])
-        ):
-            raise ValueError(
-                f"{file}, line {line}: {count(len(row), 'cell')} where the table has {width}, in "
-                f"{quoted(separator.join(row))}; quote any cell that holds {quoted(separator)}"
-            )
-        else:
-            kept.append((line, row if len(row) == width else (row + [""] * width)[:width]))
-    if not kept:
-        raise ValueError(f"{file} has no rows below its header")
-    if skipped:
-        lines = ", ".join(map(str, sorted(skipped)[:10])) + (", ..." if skipped[10:] else "")
-        notes.append(f"Lines of {file} skipped as titles, comments or totals: {lines}.")
-    cells = np.array([row for _, row in kept], dtype=object)
-    header += [""] * (width - len(header))
-    used = [j for j in range(width) if header[j] or any(cell.strip() for cell in cells[:, j])]
-    names = _unique([header[j] or f"column {i}" for i, j in enumerate(used, 1)])
-    blank = tuple(i for i, j in enumerate(used) if has_header and not header[j])
-    numbers = np.array([n for n, _ in kept])
-    return Table(file, separator, names, has_header, cells[:, used], numbers, blank)
+class Request(NamedTuple):
+    """What a reader is told beside the file."""
+
+    notes: list[str]
+    label: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    #: How the training file was read, if this is another file.
+    layout: Mapping[str, Any] = MappingProxyType({})
+    #: The rows are to be labelled, so every one counts and none needs a label.
+    predicting: bool = False
+
+    @property
+    def lone_text(self) -> str | None:
+        """The name of the only column that the model uses, if it is one of text."""
+        used = {n: kind for n, kind in self.layout.get("types", {}).items() if kind in FEATURES}
+        return next(iter(used)) if list(used.values()) in (["text"], ["category"]) else None
 
 
-def _rows(text: str, separator: str, file: str) -> Iterator[Row]:
-    if separator == " ":
-        text = re.sub(r"(?m)^ +| +$", "", text.replace("\t", " "))
-    elif '" ' in text:
-        # Strict parsing finds an unclosed quote, but would also reject a space after a closed one.
-        text = re.sub(rf'(?m)" +(?={re.escape(separator)}|$)', '"', text)
-    csv.field_size_limit(max(csv.field_size_limit(), 2**24))
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for row in reader:
-            if any(cell.strip() for cell in row):
-                yield line, row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        begins = next(itertools.islice(io.StringIO(text), line - 1, None)).strip()
-        raise ValueError(
-            f"{file}, line {line}: a quotation mark is unclosed or misplaced in {quoted(begins)} "
-            f"({error})"
-        ) from None
+def check_cells(name: str, rows: int, cells: int) -> None:
+    """Refuse a table that is too large to be held whole."""
+    if cells > MAX_CELLS:
+        raise ValueError(f"{name} has more than the limit of {MAX_CELLS:,} cells; use fewer rows")
+    check_memory(name, 32 * cells + 32 * rows)
 
 
-def _separator(text: str, file: str) -> str:
-    """Choose the separator that cuts the most lines into the same number of cells."""
-    sample = [line for line in text[:2_000_000].split("\n")[:300] if line.strip()]
-    bare = re.sub(r'"[^"]*"', "q", "\n".join(sample)).split("\n")
-    bare = [line for line in bare if not line.startswith("#")] or bare
-    shares = {}
-    for separator in SEPARATORS:
-        widths = Counter(len(line.split(separator.strip(" ") or None)) for line in bare)
-        del widths[1]
-        shares[separator] = max(widths.values(), default=0) / len(bare)
-    # Commas and spaces also occur inside cells, so an earlier separator wins a near tie.
-    if max(shares[separator] for separator in "\t;|,") >= 0.5:
-        del shares[" "]
-    if not (best := max(shares.values())):
-        raise ValueError(
-            f"{file} is not a table, LIBSVM or Vowpal Wabbit: found no separator in "
-            f"{quoted(sample[0])}"
-        )
-    return next(separator for separator, share in shares.items() if share >= min(0.8 * best, best))
+def batch_size(width: int) -> int:
+    """Return the number of rows in a batch."""
+    return max(2 * _TAIL, min(BATCH_ROWS, BATCH_CELLS // max(width, 1)))
 
 
-def _filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+def named(table: Table) -> Table:
+    """Drop the columns that are nameless and empty, and give each of the others its own name."""
+    header, cells = table.names, table.cells
+    used = [j for j, name in enumerate(header) if name or any(map(str.strip, cells[:, j]))]
+    return table._replace(
+        names=unique([header[j] or f"column {i}" for i, j in enumerate(used, 1)]),
+        cells=cells if len(used) == len(header) else cells[:, used],
+        blank_names=tuple(i for i, j in enumerate(used) if table.has_header and not header[j]),
+        dropped=tuple(sorted(set(range(len(header))) - set(used))),
+    )
 
 
-def _usual_width(rows: list[Row]) -> int:
-    widths = Counter(len(row) for _, row in rows if len(row) > 1)
-    return max(widths, key=lambda width: (widths[width], width), default=1)
-
-
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or is_date(cell)
-
-
-def _start(rows: list[Row], width: int, label: str | None) -> tuple[int, bool]:
-    """Return the position of the table's first row, and whether that row is a header."""
-    sample = [[clean(cell) for cell in row] for _, row in rows[:60]]
-    usual = np.median([_filled(row) for row in sample[len(sample) // 2 :]])
-    full = [i for i, row in enumerate(sample) if len(row) >= width - 1 and _filled(row) > usual / 2]
-    full = [i for i in full if _filled(sample[i]) > 1] or [0]
-    later = [sample[i] for i in full[len(full) // 2 :] if len(sample[i]) >= width]
-    numeric = [
-        j for j in range(min(width, 50)) if 2 * sum(_is_value(r[j]) for r in later) > len(later)
-    ]
-
-    def like_data(row: list[str]) -> bool:
-        cells = [row[j] for j in numeric if j < len(row) and row[j].lower() not in MISSING]
-        return len(row) >= width and 2 * sum(map(_is_value, cells)) > len(cells)
-
-    def names_label(row: list[str]) -> bool:
-        wanted = {fold(label)} if label and not label.isdigit() else set(LABEL_NAMES[0])
-        return bool(wanted & set(map(fold, row)))
-
-    above = list(itertools.takewhile(lambda i: not like_data(sample[i]), full))[:20]
-    if not numeric:
-        fullest = max(above or full, key=lambda i: (names_label(sample[i]), _filled(sample[i])))
-        first = next(i for i in full if len(sample[i]) >= width or i == fullest)
-        named = names_label(sample[fullest])
-        recurs = any(
-            a and a == b
-            for r in sample[first + 1 :]
-            for a, b in zip(sample[first], r, strict=False)
-        )
-        return (fullest, True) if named else (first, not recurs)
-    if above:
-        comment = {i: sample[i][0].startswith("#") for i in above}
-        return max(
-            above, key=lambda i: (not comment[i], names_label(sample[i]), _filled(sample[i]))
-        ), True
-    # A header of numbers: pandas' 0, 1, 2, ..., or wavelengths beside a named label.
-    row = sample[full[0]]
-    digits = [cell for cell in row if cell.isdigit()]
-    counts = len(digits) >= max(3, len(row) - 2) and digits == list(map(str, range(len(digits))))
-    return full[0], counts or names_label(row)
-
-
-def _is_footer(body: list[Row], width: int) -> bool:
-    row = body[-1][1]
-    first = next(clean(cell) for cell in row if cell.strip())
-    if re.fullmatch(r"(?i)(grand )?(totals?|sum):?", first):
-        return not any(first in other for _, other in body[:-1])
-    return _filled(row) == 1 and (width > 2 or len(row) == 1) and not _is_value(first)
-
-
-def _unique(names: list[str]) -> list[str]:
+def unique(names: Sequence[str]) -> list[str]:
+    """Number the names that come again."""
     seen: Counter[str] = Counter()
     result = []
     for name in names:
         seen[name] += 1
         result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return result
+
+
+def join(batches: Iterable[Table], file: str) -> Table:
+    """Return the whole of a table."""
+    parts, rows = [], 0
+    for part in batches:
+        parts.append(part)
+        rows += len(part.cells)
+        check_cells(file, rows, rows * len(part.names))
+    if not rows:
+        raise ValueError(f"{file} has no rows below its header")
+    cells = np.empty((rows, len(parts[0].names)), dtype=object, order="F")
+    np.concatenate([part.cells for part in parts], out=cells)
+    lines = np.concatenate([part.lines for part in parts])
+    return named(parts[0]._replace(cells=cells, lines=lines))
+
+
+def read(text: Text, request: Request) -> Iterator[Table]:
+    """Yield the rows of delimited text, with the header's names as they are written."""
+    name, head = text.name, text.head
+    hint = re.match(r'"?sep=(.)"?[,;\t]*\n', head, re.IGNORECASE)
+    separator = hint[1] if hint else separator_of(head)
+    if request.predicting and not hint:
+        separator = _separator_of_new(head, separator, request)
+    elif separator == ALONE:
+        raise ValueError(
+            f"{name} is not a table, ARFF, fastText, LIBSVM or Vowpal Wabbit: found no separator "
+            f"in {quoted(head.strip().partition(chr(10))[0])}"
+        )
+    if not request.predicting:
+        rows = cells = 0
+        for block in text.blocks():
+            rows += (lines := block.count("\n") - block.count("\n\n"))
+            # Only separators outside quotation marks count.
+            bare = re.sub(r'"[^"\n]*"', "q", block) if '"' in block else block
+            cells += len(bare.split()) if separator == " " else bare.count(separator) + lines
+            check_cells(name, 0, cells)
+        check_cells(name, rows, cells)
+    how = f"separated by {SEPARATORS.get(separator, quoted(separator))}"
+    about = f"a table in {text.title}, {'of one column' if separator == ALONE else how}"
+    yield from batches(text, name, separator, about, request, skip=bool(hint))
+
+
+def _separator_of_new(head: str, likely: str, request: Request) -> str:
+    """Let the training file's columns say what separates those of the new rows."""
+    layout, lines = request.layout, head.split("\n", 300)[:300]
+    if request.header is not False and layout.get("has_header"):
+        for separator in (likely, ALONE, *"\t;|,"):
+            rows = [re.split(f"[{separator}]+", s.replace('"', "")) for s in lines[:30] if s.strip()]
+            at = header.known_header(rows, layout)
+            # A sentence may have a column's name among its words.
+            loose = separator != " " or not request.lone_text
+            known = set(map(fold, layout["names"]))
+            if at is not None and (loose or known.issuperset(map(fold, rows[at]))):
+                return separator if filled(rows[at]) > 1 or separator in lines[0] else ALONE
+    if request.lone_text is None or likely == ALONE:
+        return likely
+    # Sentences have spaces, and commas before spaces. A table has equally many cells in each row.
+    bare = re.sub(r'"[^"]*"', "q", "\n".join(lines)) if likely != "\t" else "\n".join(lines)
+    sample = [line for line in bare.split("\n") if line.strip()]
+    widths = Counter(line.count(likely) + 1 for line in sample)
+    width, most = widths.most_common(1)[0]
+    tight = likely in "\t|" or any(re.search(f"{likely}[^ ]", line) for line in sample)
+    fits = width in (len(layout["names"]), len(layout["types"]))
+    tabular = likely != " " and tight and width > 1 and most >= 0.9 * len(sample)
+    return likely if tabular and (fits or (most > 1 and request.header is not False)) else ALONE
+
+
+def batches(
+    lines: Iterable[str], file: str, separator: str, about: str, request: Request, skip: bool = False
+) -> Iterator[Table]:
+    """Yield the table in these lines, without the titles, comments and empty rows around it."""
+    source = iter(lines)
+    records = Records(source, separator, file)
+    records.skip(skip)
+    if separator == ALONE:  # plain lines have no quoting, but a column under its name has
+        first = [[line.strip('"\n')] for line in records.ahead(1)]
+        records.multiline = bool(request.header or header.known_header(first, request.layout) == 0)
+    rows = records.rows(2 * _TAIL)
+    while (len(rows) < 2000 and sum(len(row) for _, row in rows) < BATCH_CELLS // 4) or not any(
+        filled(row) for _, row in rows
+    ):
+        if not (more := records.rows(2 * _TAIL)):
+            break
+        rows = (rows if any(filled(row) for _, row in rows) else []) + more
+    if not (seen := [(line, row) for line, row in rows if filled(row)]):
+        raise ValueError(f"{file} has no rows")
+    widths = Counter(len(row) for _, row in seen[:1000] if len(row) > 1)
+    width = max(widths, key=lambda width: (widths[width], width), default=1)
+    start = _start([row for _, row in seen], width, request)
+    top, first_row = seen[start.position]
+    request.notes.append(f"{file} is {about}, {'with' if start.headed else 'without'} a header.")
+    if not start.sure:
+        what, flag, value = ("the header", "no-", False) if start.headed else ("a row", "", True)
+        request.notes.append(
+            f"Line {top} of {file} ({listing(first_row, 6)}) was read as {what}, which is a guess. "
+            f"If it is wrong, say --{flag}header (header={value} in Python)."
+        )
+    names = [clean(cell) for cell in first_row] if start.headed else []
+    if names and len(names) == width - 1 and any(r[-1].strip() for n, r in seen if n > top):
+        names.insert(0, "")  # R writes no name above its row names.
+    records.width = width = max(width, len(names))
+    names += [""] * (width - len(names))
+    if request.predicting and not start.headed:  # a row with few cells filled is no title here
+        top = next((n for n, row in rows if len(row) == width and row[0][:2] != "# "), top)
+        top = 0 if width == 1 else top
+    body = _Body(Table(file, separator, names, start.headed, np.empty(0), np.empty(0)), request)
+    body.header = [cell.strip() for cell in first_row] if start.headed else None
+    body.skipped = [line for line, _ in seen if line < top]
+    rows = [(line, row) for line, row in rows if line >= top + start.headed]
+    size = batch_size(width)
+    while len(ahead := records.ahead(size + _TAIL)) == size + _TAIL:
+        yield body.fitted(rows)
+        rows = []
+        cells = records.regular(ahead[:size])
+        if cells is not None and body.is_plain(cells):
+            yield body.table._replace(cells=cells, lines=records.line + np.arange(size))
+            records.skip(size)
+        else:
+            rows = records.rows(size)
+    rows += records.rows(len(ahead))
+    yield body.fitted(body.without_footer(rows, lines))
+    if skipped := sorted(body.skipped):
+        numbers = ", ".join(map(str, skipped[:10])) + (", ..." if skipped[10:] else "")
+        request.notes.append(f"Lines of {file} skipped as titles, comments or totals: {numbers}.")
+
+
+def _start(rows: list[list[str]], width: int, request: Request) -> Start:
+    layout = request.layout
+    if request.header is not False and (at := header.known_header(rows, layout)) is not None:
+        return Start(at, True)
+    if width == 1 and request.lone_text:
+        return Start(0, bool(request.header), request.header is not None or len(rows[0][0].split()) > 1)
+    start = header.start(rows, width, request.label or layout.get("label"), request.header)
+    if layout and request.header is None and not start.sure and not layout.get("has_header"):
+        return start._replace(headed=False)  # like the training file
+    return start
+
+
+class _Body:
+    """Sorts the rows below a header into those of the table and the rest."""
+
+    def __init__(self, table: Table, request: Request):
+        self.table, self.every, self.width = table, request.predicting, len(table.names)
+        self.header: list[str] | None = None
+        self.skipped: list[int] = []
+
+    def is_plain(self, cells: NDArray) -> bool:
+        """Whether no row is empty, a comment or a repeated header."""
+        odd = ("", self.header[0] if self.header else "")
+        rows = (cells[i] for i, c in enumerate(cells[:, 0]) if c.strip() in odd or "#" in c[:2])
+        return all(filled(row) and not self._is_extra(row) for row in map(list, rows))
+
+    def _is_extra(self, row: list[str]) -> bool:
+        if self.header and row[0].strip() == self.header[0]:
+            if self.width > 1 and [cell.strip() for cell in row] == self.header:
+                return True
+        if not row[0].lstrip().startswith("#"):
+            return False
+        return len(row) != self.width or (filled(row) == 1 and not self.every)
+
+    def fitted(self, rows: list[Row]) -> Table:
+        """Return the rows that belong to the table, each at its width."""
+        table, width, kept, lines = self.table, self.width, [], []
+        for line, row in rows:
+            if not "".join(row).strip():
+                if not (self.every and len(row) >= min(width, 2)):
+                    continue
+            elif self._is_extra(row):
+                self.skipped.append(line)
+                continue
+            elif len(row) != width and (
+                len(row) < width
+                and (any(table.names[len(row) :]) or not table.has_header)
+                or filled(row[width:])
+            ):
+                separator = table.separator or ""
+                raise ValueError(
+                    f"{table.file}, line {line}: {count(len(row), 'cell')} where the table has "
+                    f"{width}, in {quoted(separator.join(row))}; quote any cell that holds "
+                    f"{quoted(separator)}"
+                )
+            kept += row if len(row) == width else (row + [""] * width)[:width]
+            lines.append(line)
+        cells = np.array(kept, dtype=object).reshape(-1, width)
+        return table._replace(cells=cells, lines=np.array(lines, dtype=np.int64))
+
+    def without_footer(self, rows: list[Row], lines: Iterable[str]) -> list[Row]:
+        """Take totals and remarks off the end of the last rows of these lines."""
+        end = len(rows)
+        for i in range(len(rows) - 1, -1, -1):
+            line, row = rows[i]
+            if filled(row):
+                if self.width == 1 or not self._is_footer(row, lines):
+                    break
+                self.skipped.append(line)
+                end = i
+        return rows[:end]
+
+    def _is_footer(self, row: list[str], lines: Iterable[str]) -> bool:
+        first = next(clean(cell) for cell in row if cell.strip())
+        if _TOTAL.fullmatch(first) and not (self.every and self.width == 2):
+            # A class or a category may have this name too.
+            edge = rf'[^"\s{re.escape(self.table.separator or "")}]'
+            cell = re.compile(rf"(?<!{edge}){re.escape(first)}(?!{edge}| \w)")
+            return sum(first in line and bool(cell.search(line)) for line in lines) < 2 + bool(
+                self.header and first in self.header
+            )
+        padded = self.width > 2 and not self.every
+        return filled(row) == 1 and (padded or len(row) == 1) and not header.is_value(first)
