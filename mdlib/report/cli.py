@@ -57,7 +57,8 @@ def _book(arguments: argparse.Namespace) -> Path:
 def _report(arguments: argparse.Namespace) -> Path:
     from mdlib.report.study import command as study
 
-    return study.run(arguments.train, arguments.test, arguments.label, arguments.out)
+    options = _reading(arguments) | {"minutes": arguments.minutes}
+    return study.run(arguments.train, arguments.test, out=arguments.out, **options)
 
 
 def _train(arguments: argparse.Namespace) -> None:
@@ -168,6 +169,12 @@ def _parser() -> argparse.ArgumentParser:
     report = commands.add_parser("report", help=about, description=about)
     report.set_defaults(run=_report)
     _add_training_file(report)
+    report.add_argument(
+        "--minutes",
+        type=float,
+        metavar="N",
+        help="a time budget; the report names what it cut short (default: no limit)",
+    )
     report.add_argument(
         "--out",
         type=Path,

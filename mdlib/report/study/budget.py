@@ -9,7 +9,6 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from time import time as now
 from typing import Any
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -104,26 +103,6 @@ class Budget:
     def _status(self, title: str) -> str:
         gone = tqdm.format_interval(self.elapsed())
         return f"{title}: {gone} gone, about {duration(self.estimate())} left"
-
-
-class Shuffler(np.random.RandomState):
-    """A seed for one of the three settings, which also counts its passes and can stop it.
-
-    A fit draws one permutation before each pass, and they are those of the plain seed.
-    """
-
-    def __init__(self, seed: int, budget: Budget, task: str, pass_cost: float) -> None:
-        super().__init__(seed)
-        self._account = budget, task, pass_cost
-        self._last: float | None = None
-
-    def permutation(self, x: Any) -> Any:
-        """Raise OutOfTime if a pass like the last would end too late."""
-        budget, task, pass_cost = self._account
-        budget.require(pass_cost if self._last is None else now() - self._last)
-        budget.advance(task, pass_cost)
-        self._last = now()
-        return super().permutation(x)
 
 
 def duration(seconds: float) -> str:

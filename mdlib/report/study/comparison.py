@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from mdlib.report.lab import methods
 from mdlib.report.lab.baselines import BASELINES
 from mdlib.report.study import models
 from mdlib.report.study.budget import Budget, OutOfTime
 from mdlib.report.study.models import METHODS, SETUPS, Options
-from mdlib.report.study.splitting import USUAL, Prepared, Split
+from mdlib.report.study.splitting import Prepared, Split
 from mdlib.report.study.tuning import BUDGET, Choice, Tuner, Unsuited, expected_work, passes
 
 NO_TIME = f"{BUDGET} ran out"
@@ -27,7 +26,6 @@ class Outcome(NamedTuple):
     choice: Choice
     estimator: Any
     arguments: Options
-    sparse_rows: bool
     seconds: float
     ranks: NDArray
     predicted: NDArray
@@ -74,29 +72,24 @@ def compare(split: Split, budget: Budget) -> Comparison:
         model = models.fit(choice.method, choice.options, rows, split, budget, choice.method)
         ranks = models.rank(model, test)
         used = models.arguments(choice.method, choice.options, rows, split)
-        seconds = budget.elapsed() - began
-        return Outcome(choice, type(model), used, sparse.issparse(rows.X), seconds, *ranks)
+        return Outcome(choice, type(model), used, budget.elapsed() - began, *ranks)
 
     def default(method: str) -> Outcome:
-        outcome = measure(Choice(method, USUAL, {}, math.nan, 0))
-        if budget.left() > 0:  # or else there will be no other method to choose between
-            rows, validation = parts[USUAL]
+        outcome = measure(Choice(method, split.usual, {}, math.nan, 0))
+        if budget.left() > outcome.seconds / 2:  # or else there is no time for any other method
+            rows, validation = parts[split.usual]
             error = methods.error(models.fit(method, {}, rows, split, budget, method), *validation)
-            choice = outcome.choice._replace(validation_error=error, trials=1)
-            outcome = outcome._replace(choice=choice)
+            outcome = outcome._replace(choice=Choice(method, split.usual, {}, error, 1))
         budget.expect(method, 0)
         return outcome
 
     def other(method: str) -> Outcome | str:
         try:
-            budget.require()
+            budget.require(0 if outcomes[0].choice.trials else math.inf)
             if method in SETUPS:
-                _load_solver(parts[USUAL][0].X)
-            waiting = len(order) - order.index(method)
-            tuner = Tuner(method, split, parts, budget, budget.left() * min(1, workers / waiting))
-            choice = tuner.choose()
-            budget.require(tuner.final_seconds(choice.options) / 2)
-            return measure(choice)
+                _load_solver(parts[split.usual][0].X)
+            share = min(1, workers / (len(order) - order.index(method)))
+            return measure(Tuner(method, split, parts, budget, share * budget.left()).choose())
         except Unsuited as reason:
             return str(reason)
         except OutOfTime:

@@ -8,7 +8,7 @@ import pandas as pd
 from mdlib.bounds import sharp_bound
 from mdlib.report.lab import methods
 from mdlib.report.study import models
-from mdlib.report.study.budget import Budget, OutOfTime, Shuffler
+from mdlib.report.study.budget import Budget, OutOfTime
 from mdlib.report.study.comparison import CURVES, GAPS, Outcome
 from mdlib.report.study.models import SETUPS
 from mdlib.report.study.splitting import Prepared, Scaling, Split, share_of
@@ -50,11 +50,8 @@ def certified_gaps(split: Split, budget: Budget) -> tuple[pd.DataFrame, int]:
 
     Also return the number of runs for which there was no time.
     """
-    whole, k, most = (
-        Prepared(split, split.train, split.validation),
-        len(split.classes),
-        passes(split),
-    )
+    whole = Prepared(split, split.train, split.validation)
+    k, most = len(split.classes), passes(split)
     scaling = Scaling(True, any(scaling.unit_rows for scaling in split.scalings))
     cost = models.pass_cost(split, len(split.train.y))
     jobs = [(e, method) for e in sorted({1, round(most**0.5), max(2, most)}) for method in SETUPS]
@@ -64,10 +61,10 @@ def certified_gaps(split: Split, budget: Budget) -> tuple[pd.DataFrame, int]:
         epochs, method = job
         budget.require((epochs + 1) * cost * budget.pace())
         rows, n = whole[scaling][0], epochs * len(split.train.y)
-        seed = Shuffler(split.seed, budget, GAPS, cost)
-        model = methods.setting(method, k, n, step="theory", epochs=epochs, random_state=seed)
-        loss = models.mean_hinge(model.fit(*rows), rows)
-        budget.advance(GAPS, cost)
+        options = {"step": "theory", "epochs": epochs, "random_state": split.seed}
+        model = methods.setting(method, k, n, **options).fit(*rows)
+        loss = models.mean_hinge(model, rows)
+        budget.advance(GAPS, (epochs + 1) * cost)
         gap = loss - model.risk_lower_bound_
         bound = sharp_bound(Setup(*SETTINGS[method], k), n)
         return {"method": method, "steps": n, "loss": loss, "gap": gap, "bound": bound}

@@ -71,7 +71,7 @@ def preparation(split: Split) -> list[str]:
         sentences.append(
             f"Kept for training, and not held out: {count(single, 'class')} of one row."
         )
-    kinds = {str(dtype) for dtype in X.dtypes} if isinstance(X, pd.DataFrame) else set()
+    kinds = (split.data.layout or {}).get("types", {}).values()
     if not sparse.issparse(X) and np.any(pd.isna(X)):
         sentences.append(
             "A missing number is replaced by its column's median in the training rows."
@@ -81,7 +81,7 @@ def preparation(split: Split) -> list[str]:
             "Each category becomes a feature that is 0 or 1. An empty cell is a category of its "
             "own, and a category unseen in training is all zeros."
         )
-    if "object" in kinds:
+    if "text" in kinds:
         sentences.append("Free text becomes the TF-IDF weights of its words.")
     return sentences
 

@@ -12,7 +12,7 @@ from sklearn.utils.extmath import row_norms
 from mdlib import MirrorDescentClassifier
 from mdlib.report.lab import methods
 from mdlib.report.lab.baselines import BASELINES, unsuited
-from mdlib.report.study.budget import Budget, Shuffler
+from mdlib.report.study.budget import Budget
 from mdlib.report.study.sparse_bayes import SPARSE_BAYES
 from mdlib.report.study.splitting import MAX_WEIGHTS, Rows, Split
 
@@ -28,7 +28,7 @@ NAMES = {
 METHODS = tuple(NAMES)
 #: The arguments that make an estimator one of the poster's.
 POSTER = ("potential", "domain", "radius", "margin", "step", "average")
-#: Beyond so many classes × features, fits run one at a time and naive Bayes is sparse if X is.
+#: Beyond so many classes × features, fits run one at a time.
 LARGE = 10**7
 BLOCK_SCORES = 2**22
 #: Multiplications in a nominal second.
@@ -68,8 +68,9 @@ def obstacle(method: str, split: Split, *parts: Rows) -> str:
 
 def estimator(method: str, rows: Rows, split: Split) -> Any:
     """Return a method's class."""
-    large = len(split.classes) * split.width > LARGE
-    if method in SPARSE_BAYES and large and sparse.issparse(rows.X):
+    # scikit-learn's naive Bayes stores every weight, and its Gaussian one takes no sparse rows.
+    needed = len(split.classes) * split.width > LARGE or method == "Gaussian naive Bayes"
+    if method in SPARSE_BAYES and needed and sparse.issparse(rows.X):
         return SPARSE_BAYES[method]
     return BASELINES.get(method, MirrorDescentClassifier)
 
@@ -94,12 +95,8 @@ def arguments(method: str, options: Options, rows: Rows, split: Split) -> Option
 
 
 def fit(method: str, options: Options, rows: Rows, split: Split, budget: Budget, task: str) -> Any:
-    """Fit a method, and count that as work on `task`. One of `SETUPS` may raise OutOfTime."""
-    model = estimator(method, rows, split)(**arguments(method, options, rows, split))
-    if method in SETUPS:
-        shuffler = Shuffler(split.seed, budget, task, pass_cost(split, len(rows.y)))
-        return model.set_params(random_state=shuffler).fit(*rows)
-    model.fit(*rows)
+    """Fit a method, and count that as work on `task`."""
+    model = estimator(method, rows, split)(**arguments(method, options, rows, split)).fit(*rows)
     budget.advance(task, fit_cost(method, options, split, len(rows.y)))
     return model
 

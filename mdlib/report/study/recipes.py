@@ -30,10 +30,7 @@ def script(
     """Return Python that trains this outcome's model. `reading` has `read_data`'s keywords."""
     imports, method = ["from sklearn.pipeline import make_pipeline"], outcome.choice.method
     estimator, given = "mdlib.MirrorDescentClassifier", keywords(outcome.arguments)
-    # scikit-learn's naive Bayes stores every weight, and its Gaussian one takes no sparse rows.
-    if outcome.estimator in SPARSE_BAYES.values() or (
-        outcome.sparse_rows and method == "Gaussian naive Bayes"
-    ):
+    if outcome.estimator in SPARSE_BAYES.values():
         estimator = outcome.estimator.__name__
         imports.insert(0, f"from {outcome.estimator.__module__} import {estimator}")
     elif method in EQUIVALENTS:
@@ -56,23 +53,24 @@ def script(
     return "\n".join(lines)
 
 
-def commands(train: str, reading: dict[str, Any], split: Split) -> str:
+def commands(train: str, test: str | None, reading: dict[str, Any], split: Split) -> str:
     """Return the shell's lines that save a model of the file `train`, and label new rows."""
     path = os.path.expanduser(train)  # a quoted ~ would stay one
-    words = ["mdlib", "train", f"./{path}" if path.startswith("-") else path]
-    if "label" in reading:
-        words += _flag("--label", reading["label"])
-    if "header" in reading:
-        words.append("--header" if reading["header"] else "--no-header")
-    if "encoding" in reading:
-        words += _flag("--encoding", reading["encoding"])
+    fit = ["mdlib", "train", f"./{path}" if path.startswith("-") else path]
+    fit += _flag("--test", test and os.path.expanduser(test)) + _flag(
+        "--label", reading.get("label")
+    )
     for column, kind in reading.get("types", {}).items():
-        words += ["--type", str(column), kind]
-    is_table = isinstance(split.data.X_train, pd.DataFrame)
-    new = "new.csv" if is_table else f"new{Path(path).suffix}"
-    predict = ["mdlib", "predict", "model.mdlib", new, "--out", "predictions.csv"]
-    return "\n".join(map(shlex.join, [[*words, "--out", "model.mdlib"], predict]))
+        fit += ["--type", str(column), kind]
+    both = _flag("--encoding", reading.get("encoding"))
+    if "header" in reading:
+        both.append("--header" if reading["header"] else "--no-header")
+    new = "new.csv" if isinstance(split.data.X_train, pd.DataFrame) else f"new{Path(path).suffix}"
+    predict = ["mdlib", "predict", "model.mdlib", new, *both, "--out", "predictions.csv"]
+    return "\n".join(map(shlex.join, [[*fit, *both, "--out", "model.mdlib"], predict]))
 
 
-def _flag(name: str, value: str) -> list[str]:
+def _flag(name: str, value: str | None) -> list[str]:
+    if not value:
+        return []
     return [f"{name}={value}"] if value.startswith("-") else [name, value]

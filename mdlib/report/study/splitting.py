@@ -29,10 +29,6 @@ class Scaling(NamedTuple):
     unit_rows: bool
 
 
-#: That of ``mdlib train``.
-USUAL = Scaling(standardize=True, unit_rows=False)
-
-
 class Rows(NamedTuple):
     """Features, and class indices. A class that training has never seen is -1."""
 
@@ -61,6 +57,11 @@ class Split:
     #: Those that give different features.
     scalings: tuple[Scaling, ...]
     seed: int
+
+    @property
+    def usual(self) -> Scaling:
+        """That of ``mdlib train``, which standardises a table and takes a matrix as it is."""
+        return Scaling(isinstance(self.train.X, pd.DataFrame), unit_rows=False)
 
     def prepared(self, rows: Rows, other: Rows, **options: bool) -> tuple[Rows, Rows]:
         """Fit the preparation to `rows` alone, and apply it to them and to `other`."""
@@ -107,7 +108,7 @@ def split(data: Data, seed: int = 0) -> Split:
                 f"like {quoted(classes[0])}"
             )
     fit, validation = _hold_out(train, MAX_VALIDATION_ROWS, rng)
-    X = data.preparation(standardize=False).fit_transform(train.X)
+    X = (preparation := data.preparation(standardize=False)[0]).fit_transform(train.X)
     row_cells = X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1]
     if len(classes) * X.shape[1] > MAX_WEIGHTS and row_cells >= SPARSE_BELOW * X.shape[1]:
         raise ValueError(
@@ -116,16 +117,12 @@ def split(data: Data, seed: int = 0) -> Split:
         )
     if not abs(X.max(axis=0) - X.min(axis=0)).max():
         raise ValueError("every feature is constant over the training rows")
-    parts = train, fit, validation, test
-    return Split(
-        data, classes, test_labels, *parts, X.shape[1], row_cells, _scalings(data, X), seed
-    )
+    parts, scalings = (train, fit, validation, test), _scalings(X, preparation.n_numbers_)
+    return Split(data, classes, test_labels, *parts, X.shape[1], row_cells, scalings, seed)
 
 
-def _scalings(data: Data, X: Any) -> tuple[Scaling, ...]:
+def _scalings(X: Any, numbers: int) -> tuple[Scaling, ...]:
     """Only numbers are standardised, and one column of text or categories has unit rows already."""
-    table = data.X_train
-    numbers = not isinstance(table, pd.DataFrame) or any(t.kind == "f" for t in table.dtypes)
     unit = not numbers and np.allclose(row_norms(X), 1, atol=1e-4)
     return tuple(
         Scaling(standardize, unit_rows)

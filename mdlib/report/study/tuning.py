@@ -1,6 +1,7 @@
 """Choose a method's scaling, constants and passes on the validation rows, in its share of time."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ SMOOTHINGS = {
 TRIAL, RUN, LONGEST = 2, 10, 20
 #: A run has settled if doubling its passes lowered the validation error by no more than this.
 GAIN = 0.002
+#: The share of a setting's time that its search may take. The rest is for longer runs.
+SEARCH_SHARE = 2 / 3
 #: About how many trials the search for a setting's constants makes.
 USUAL_TRIALS = 11
 #: How a reason begins that a larger budget would remove.
@@ -54,25 +57,24 @@ def expected_work(method: str, split: Split) -> float:
     one = models.fit_cost(method, {"epochs": 1}, split, len(split.fit.y))
     if method in SETUPS:
         trials = USUAL_TRIALS + len(split.scalings)
-        return one * (trials * passes(split, TRIAL) + 4 * passes(split))
+        return one * (trials * passes(split, TRIAL) + 5 * passes(split))
     return one * (len(SMOOTHINGS.get(method, [])) * len(split.scalings) + 2)
 
 
 class Tuner:
-    """The trials of one method. They aim to leave time for its final fit within `seconds`.
+    """The trials of one method. They leave time for its final fit within `seconds`.
 
-    The first trial and the final fit may take longer than that, if the whole budget allows.
+    The first trial and its final fit may take longer than that, if the whole budget allows.
     """
 
     def __init__(
         self, method: str, split: Split, parts: Prepared, budget: Budget, seconds: float
     ) -> None:
         self.method, self.split, self.parts, self.budget = method, split, parts, budget
-        self.seconds, self.began = seconds, budget.elapsed()
+        self.began, self.seconds = budget.elapsed(), seconds
         self.tried: dict[tuple, float] = {}
-        #: The seconds of the quickest trial, for each of its passes.
-        self.pace = np.inf
-        self.growth = len(split.train.y) / len(split.fit.y)
+        #: The seconds of the latest trial, for each of its passes.
+        self.pace = 0.0
 
     def choose(self) -> Choice:
         """Return the best choice found. Raise Unsuited, or OutOfTime if no trial ended."""
@@ -82,33 +84,30 @@ class Tuner:
         except OutOfTime:
             if not self.tried:
                 raise
-            unfinished = f"{BUDGET} ended its tuning after {count(len(self.tried), 'trial')}"
+            unfinished = f"{BUDGET} ended its search after {count(len(self.tried), 'trial')}"
         except TuningError:
             unfinished = "its error was still falling at the end of the widest grid"
-        scaling, items = min(self.tried, key=self.tried.__getitem__)
-        options = dict(items)
         if self.method in SETUPS:
-            options, short = self._lengthen(scaling, options)
+            short = self._lengthen(*self._best())
             unfinished = unfinished or short
-        error = self._trial(scaling, options)
-        return Choice(self.method, scaling, options, error, len(self.tried), unfinished)
+        error = min(self.tried.values())
+        return Choice(self.method, *self._best(), error, len(self.tried), unfinished)
 
-    def final_seconds(self, options: Options) -> float:
-        """Return the likely time of the fit to all the training rows."""
-        return self.growth * self.pace * options.get("epochs", 1)
+    def _best(self) -> tuple[Scaling, Options]:
+        scaling, items = min(self.tried, key=self.tried.__getitem__)
+        return scaling, dict(items)
 
     def _search(self) -> None:
-        self.budget.require()
         scalings = self._suitable()
         if self.method in SETUPS:
-            k = len(self.split.classes)
-            _climb(self._probe, scalings, _start(self.method, k, passes(self.split, TRIAL)))
+            start = _start(self.method, len(self.split.classes), passes(self.split, TRIAL))
+            _climb(partial(self._trial, share=SEARCH_SHARE), scalings, start)
             return
         # The middle of the grid comes first, in case there is time for no more.
         grid = SMOOTHINGS[self.method]
         for scaling in scalings:
-            self._probe(scaling, {"smoothing": grid[len(grid) // 2]})
-        search(lambda **o: {"error": min(self._probe(s, o) for s in scalings)}, smoothing=grid)
+            self._trial(scaling, {"smoothing": grid[len(grid) // 2]})
+        search(lambda **o: {"error": min(self._trial(s, o) for s in scalings)}, smoothing=grid)
 
     def _suitable(self) -> list[Scaling]:
         reasons = {}
@@ -121,61 +120,37 @@ class Tuner:
             raise Unsuited(next(iter(reasons.values())))
         return [scaling for scaling, reason in reasons.items() if not reason]
 
-    def _left(self) -> float:
-        return min(self.began + self.seconds - self.budget.elapsed(), self.budget.left())
-
-    def _probe(self, scaling: Scaling, options: Options) -> float:
-        """Make a trial of the search, unless the time is needed for what comes after it."""
+    def _trial(self, scaling: Scaling, options: Options, share: float = 1.0) -> float:
+        """Return the validation error, if it and a final fit take no more than `share` allows."""
+        if (key := (scaling, tuple(options.items()))) in self.tried:
+            return self.tried[key]
+        (rows, validation), epochs = self.parts[scaling], options.get("epochs", 1)
+        began, cost = self.budget.elapsed(), self.pace * epochs
         if not self.tried:
-            cost = models.fit_cost(self.method, options, self.split, len(self.split.fit.y))
-            self.budget.require(cost * (1 + self.growth))
-        elif (scaling, tuple(options.items())) not in self.tried:
-            kept = self.final_seconds(options)
-            if self.method in SETUPS:
-                longer = (1.5 + self.growth) * self.pace * passes(self.split)
-                kept = max(kept, min(longer, self.seconds / 2))
-            if self.pace * options.get("epochs", 1) + kept > self._left():
-                raise OutOfTime
-        return self._trial(scaling, options)
-
-    def _trial(self, scaling: Scaling, options: Options) -> float:
-        if (key := (scaling, tuple(options.items()))) not in self.tried:
-            (rows, validation), began = self.parts[scaling], self.budget.elapsed()
-            model = models.fit(self.method, options, rows, self.split, self.budget, self.method)
-            self.tried[key] = methods.error(model, *validation)
-            self.pace = min(self.pace, (self.budget.elapsed() - began) / options.get("epochs", 1))
+            cost = models.fit_cost(self.method, options, self.split, len(rows.y))
+        cost *= 1 + len(self.split.train.y) / len(rows.y)
+        if self.tried and began + cost > self.began + share * self.seconds:
+            raise OutOfTime
+        self.budget.require(cost)
+        model = models.fit(self.method, options, rows, self.split, self.budget, self.method)
+        self.tried[key] = methods.error(model, *validation)
+        self.pace = (self.budget.elapsed() - began) / epochs
         return self.tried[key]
 
-    def _lengthen(self, scaling: Scaling, options: Options) -> tuple[Options, str]:
-        """Double the passes while that helps. Return the run to keep, and why it is too short."""
-
-        def error(epochs: int) -> float:
-            return self._trial(scaling, options | {"epochs": epochs})
-
-        def affordable() -> float:
-            return self._left() / ((1 + self.growth) * self.pace or 1e-9)
-
-        kept, usual = options["epochs"], max(2, passes(self.split))
-        try:
-            if affordable() < 1.25 * usual:  # the run of half the length needs time too
-                if (epochs := int(min(affordable(), usual))) > kept:
-                    kept = min(epochs, kept, key=error)
-                raise OutOfTime
-            epochs = usual
-            while True:
-                done = settled([error(epochs // 2), error(epochs)], GAIN)
-                kept = min(epochs, epochs // 2, kept, key=error)
-                if done:
-                    return options | {"epochs": kept}, ""
-                if 2 * epochs > passes(self.split, LONGEST, 120):
-                    reason = f"its error was still falling at {epochs} passes, the most allowed"
-                    return options | {"epochs": kept}, reason
-                if affordable() < (epochs := 2 * epochs):
-                    raise OutOfTime
-        except OutOfTime:
-            longest = max(dict(items)["epochs"] for _, items in self.tried)
-            reason = f"{BUDGET} held it to {count(longest, 'pass')}"
-            return options | {"epochs": kept}, reason
+    def _lengthen(self, scaling: Scaling, options: Options) -> str:
+        """Double the passes until that stops helping. Return why it ended sooner, if it did."""
+        epochs, errors = options["epochs"], [self._trial(scaling, options)]
+        while True:
+            try:
+                errors.append(self._trial(scaling, options | {"epochs": 2 * epochs}))
+            except OutOfTime:
+                return f"{BUDGET} held it to {count(epochs, 'pass')}"
+            epochs *= 2
+            # A short run may stand still by chance, or because it has hardly begun.
+            if epochs >= passes(self.split) and settled(errors[-2:], GAIN):
+                return ""
+            if epochs >= passes(self.split, LONGEST, 120):
+                return f"its error was still falling at {epochs} passes, the most allowed"
 
 
 def _start(method: str, k: int, epochs: int) -> Options:
