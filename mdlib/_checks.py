@@ -129,7 +129,7 @@ def canonical(X: Any) -> Any:
 
 def check_memory(k: int, d: int, bytes_per_weight: float, advice: str = "") -> None:
     """Raise MemoryError if the weights of `k` classes and `d` features do not fit here."""
-    needed, room = k * (d + 1) * bytes_per_weight, _memory()
+    needed, room = k * (d + 1) * bytes_per_weight, memory_limit()
     if needed > room or d >= 2**31 - 1:
         raise MemoryError(
             f"{k:,} classes × {d:,} features need {needed / 1e9:,.1f} GB, and there is room for "
@@ -137,7 +137,8 @@ def check_memory(k: int, d: int, bytes_per_weight: float, advice: str = "") -> N
         )
 
 
-def _memory() -> float:
+def memory_limit() -> float:
+    """Return the most bytes that this process could be given."""
     limit = psutil.virtual_memory().total
     container = Path("/sys/fs/cgroup/memory.max")
     if os.access(container, os.R_OK) and (text := container.read_text().strip()).isdigit():

@@ -20,17 +20,6 @@ LIBSVM = "1 1:0.5 3:2\n2 2:-1\n1 1:1e-2 2:4 3:1\n"
 MATRIX = np.array([[0.5, 0, 2], [0, -1, 0], [0.01, 4, 1]], dtype=np.float32)
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(*contents, **options):
-        paths = [tmp_path / name for name in ("train.dat", "test.dat")[: len(contents)]]
-        for path, content in zip(paths, contents, strict=True):
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_data(*paths, **options)
-
-    return read
-
-
 def zipped(**files):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mdlib.data._formats import table
-from mdlib.data.files import read_data
 
 CLEAN = """\
 length,price,town,label
@@ -48,17 +47,6 @@ FORMS = {
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "everything": "Vins\n\n" + EUROPEAN.replace(";", " ; ").replace("\n", "\r\n;;;\r\n"),
 }
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(*contents, **options):
-        paths = [tmp_path / name for name in ("train.csv", "test.csv")[: len(contents)]]
-        for path, content in zip(paths, contents, strict=True):
-            path.write_bytes(content.encode())
-        return read_data(*paths, **options)
-
-    return read
 
 
 def column(*cells, separator=";"):

@@ -207,7 +207,7 @@ def test_coef_is_made_on_demand_and_is_then_the_model(monkeypatch):
     model = MirrorDescentClassifier(random_state=0).fit(X, y)
     size, scores = len(pickle.dumps(model)), model.decision_function(X)
     with monkeypatch.context() as patch:
-        patch.setattr(_checks, "_memory", lambda: 1e6)
+        patch.setattr(_checks, "memory_limit", lambda: 1e6)
         with pytest.raises(MemoryError, match="300 classes × 4,000 features.*sparse_coef_"):
             model.coef_  # noqa: B018
     assert_array_equal(model.sparse_coef_.toarray(), model.coef_, strict=True)

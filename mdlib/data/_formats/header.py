@@ -112,7 +112,10 @@ def _judge_words(rows: list[list[str]], first: int) -> Start:
         return Start(first, False)
     for cell, column in zip(row, columns, strict=False):
         lengths = [word_count(other) for other in column[:200] if other] or [0]
-        if word_count(cell) >= max(3, np.quantile(lengths, 0.1, method="lower")) and max(lengths) > 2:
+        if (
+            word_count(cell) >= max(3, np.quantile(lengths, 0.1, method="lower"))
+            and max(lengths) > 2
+        ):
             return Start(first, False, False)
     usual = re.compile(r"(?i)text|title|name|category|sentence|description|id|y")
     return Start(first, True, any(map(usual.fullmatch, row)))

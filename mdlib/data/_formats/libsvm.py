@@ -21,7 +21,9 @@ VOWPAL = "Vowpal Wabbit"
 _PAIR = r"[0-9]{1,15}+:[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
 _PAIRS = re.compile(rf"(?:{_PAIR}(?:[ \t]++|$))*+")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
-_LIBSVM = re.compile(r"(?:[^\s|]+\s+|\d+(?:, *\d+)+\s+)?(?:qid:\S+\s+)?-?\d+:\S*(?:\s+\S+:\S*|\s*$)")
+_LIBSVM = re.compile(
+    r"(?:[^\s|]+\s+|\d+(?:, *\d+)+\s+)?(?:qid:\S+\s+)?-?\d+:\S*(?:\s+\S+:\S*|\s*$)"
+)
 _SEVERAL = re.compile(rf"(?:[^\s:|;]+\s+)+{_PAIR}\s+{_PAIR}(?:\s|$)")
 _FEATURE = re.compile(r"(?<!\S)(?:\d+|qid):")
 _XMC = re.compile(r"\s*(\d+) +\d+ +\d+ *\n")
@@ -103,7 +105,9 @@ def _split(line: str, predicting: bool) -> tuple[str, str]:
     if any(":" in word for word in labels[1:]):  # a malformed pair, which is named below
         labels, body = labels[:1], line.split(None, 1)[1]
     label = " ".join(labels).removesuffix(",")
-    if re.search("[ ,]", label) and not (predicting and re.fullmatch(r"[\d, ]+" * (not body) or ".*", label)):
+    if re.search("[ ,]", label) and not (
+        predicting and re.fullmatch(r"[\d, ]+" * (not body) or ".*", label)
+    ):
         if not body and not re.fullmatch(r"[\d, ]+", label):
             raise ValueError(f"{quoted(line)} is not a label and pairs of index:value")
         raise ValueError(f"{quoted(label)} is several labels, and a row must have just one")

@@ -52,7 +52,10 @@ def read(file: IO[bytes], name: str, request: Request) -> Iterator[Table]:
                 request.notes.append(f"Left out as lists, records or bytes: {listing(unread)}.")
             if names != (first := first or names) or not names:
                 raise ValueError(f"{name}: a column must hold single values, or equally long lists")
-            cells, lines = np.column_stack([c for _, c in columns]), done + 1 + np.arange(len(batch))
+            cells, lines = (
+                np.column_stack([c for _, c in columns]),
+                done + 1 + np.arange(len(batch)),
+            )
             yield Table(name, None, names, True, cells, lines, types=types, mark=".")
             done += len(batch)
     except (pa.ArrowException, OSError) as error:

@@ -143,7 +143,9 @@ def _separator_of_new(head: str, likely: str, request: Request) -> str:
     layout, lines = request.layout, head.split("\n", 300)[:300]
     if request.header is not False and layout.get("has_header"):
         for separator in (likely, ALONE, *"\t;|,"):
-            rows = [re.split(f"[{separator}]+", s.replace('"', "")) for s in lines[:30] if s.strip()]
+            rows = [
+                re.split(f"[{separator}]+", s.replace('"', "")) for s in lines[:30] if s.strip()
+            ]
             at = header.known_header(rows, layout)
             # A sentence may have a column's name among its words.
             loose = separator != " " or not request.lone_text
@@ -164,7 +166,12 @@ def _separator_of_new(head: str, likely: str, request: Request) -> str:
 
 
 def batches(
-    lines: Iterable[str], file: str, separator: str, about: str, request: Request, skip: bool = False
+    lines: Iterable[str],
+    file: str,
+    separator: str,
+    about: str,
+    request: Request,
+    skip: bool = False,
 ) -> Iterator[Table]:
     """Yield the table in these lines, without the titles, comments and empty rows around it."""
     source = iter(lines)
@@ -227,7 +234,9 @@ def _start(rows: list[list[str]], width: int, request: Request) -> Start:
     if request.header is not False and (at := header.known_header(rows, layout)) is not None:
         return Start(at, True)
     if width == 1 and request.lone_text:
-        return Start(0, bool(request.header), request.header is not None or len(rows[0][0].split()) > 1)
+        return Start(
+            0, bool(request.header), request.header is not None or len(rows[0][0].split()) > 1
+        )
     start = header.start(rows, width, request.label or layout.get("label"), request.header)
     if layout and request.header is None and not start.sure and not layout.get("has_header"):
         return start._replace(headed=False)  # like the training file

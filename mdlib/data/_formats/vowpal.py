@@ -8,7 +8,9 @@ from mdlib.data._formats.text import quoted
 _INDEXED = re.compile(r"[^|,;]*\|\S*(?:\s+[^\s|]+)*?\s+[^\s|]+:[^|]*$|\S+\s*\|(?:\s+\d+){2,}\s*$")
 _HEAD = r"(?:[-+]?\d[\d.,:]*(?: +[\d.]+){0,2})?"
 #: No table has a space before a bar and none after it, or a tag's apostrophe.
-_SIGNED = re.compile(rf"(?:{_HEAD}|[^\s|,;]+)(?: *'[^\s|]* *\|| (?:\S+ ?)?\|[^|]*(?<= )\|\S| +\|[^\s|])")
+_SIGNED = re.compile(
+    rf"(?:{_HEAD}|[^\s|,;]+)(?: *'[^\s|]* *\|| (?:\S+ ?)?\|[^|]*(?<= )\|\S| +\|[^\s|])"
+)
 _WORDS = re.compile(rf"{_HEAD}(?: +[^\s|]+)? *\| +(?![-+\d.,]+$)[^|]+$")
 _SPACE = re.compile(rf"{_HEAD}(?: +[^\s|]+)?\|([^\s|]+) +[^\s|]")
 
@@ -45,8 +47,14 @@ def split(line: str, names: dict[str, int], predicting: bool) -> tuple[str, str]
     if words and (words[-1].startswith("'") or touches):
         words.pop()
     if not predicting and (several := re.match(r"[^\s,]+, ?[^\s,]|\S+:\S+ \S+:", " ".join(words))):
-        raise ValueError(f"{quoted(several.string)} is several labels, and a row must have just one")
-    if not predicting and words and (":" in words[0] or any(number(w, ".") != 1 for w in words[1:])):
+        raise ValueError(
+            f"{quoted(several.string)} is several labels, and a row must have just one"
+        )
+    if (
+        not predicting
+        and words
+        and (":" in words[0] or any(number(w, ".") != 1 for w in words[1:]))
+    ):
         raise ValueError(
             f"{quoted(head.strip())} has more than a label and a tag; Vowpal Wabbit's weights, "
             "costs and initial predictions are not read"
