@@ -15,7 +15,7 @@ from mdlib._solvers import rows, scoring
 from mdlib._solvers.interface import Options, Task
 from mdlib._solvers.training import Run
 
-#: A run lacks one part in FOLDS. Runs are made until ENOUGH rows were held out, and MOST are scored.
+#: A run lacks one part in FOLDS, of at most MOST rows. Runs go on until ENOUGH were held out.
 FOLDS, ENOUGH, MOST = 10, 3000, 10_000
 #: A row's sorted scores are kept as the means of this many bands, of which the first hold one each.
 BANDS = 32

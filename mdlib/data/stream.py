@@ -89,7 +89,7 @@ def _named(batch: Table, request: Request) -> tuple[Table, list[int]]:
         + (
             "cannot be found by name, since it has no header that names them"
             if layout["has_header"]
-            else f"must stand as in the training file, which had {len(layout['names'])} and no header"
+            else f"must stand as in the training file, with {len(layout['names'])} and no header"
         )
         + ("; if each line is one text, say --no-header" if request.lone_text else "")
     )

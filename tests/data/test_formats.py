@@ -142,7 +142,7 @@ def test_a_refusal_names_the_true_cause(read, content, cause):
 
 @pytest.mark.parametrize("repeats", [1, 12_000])
 def test_a_stray_quotation_mark_in_tsv_swallows_no_row(read, repeats):
-    texts = ['"never again will I fly', "the bus came early today", 'a wheel of 26"', "on foot"]
+    texts = ['"never again by air', "the bus came early today", 'a wheel of 26"', "on foot"]
     rows = "".join(f"{i % 2}\t{text}\n" for i, text in enumerate(texts))
     data = read("label\ttext\n" + rows * repeats, types={"text": "text"})
     assert data.X_train["text"].tolist() == texts * repeats

@@ -125,7 +125,7 @@ def test_dates(read, dates):
     ids=lambda value: value[-25:],
 )
 def test_doubt_is_an_error_that_names_the_cause(read, content, cause):
-    with pytest.raises(ValueError, match=f"^train.csv.*{cause}.*$"):
+    with pytest.raises(ValueError, match=f"^train.dat.*{cause}.*$"):
         read(content)
 
 
@@ -163,7 +163,7 @@ def test_test_columns_are_matched_by_name(read):
     assert data.X_test.to_dict("list") == {"length": [3], "price": [2.5], "town": [""]}
     assert said(data, "1 column unseen", "'extra'") and said(data, "padded", "'town'")
     assert said(data, "absent from the training", "'rouge'")
-    with pytest.raises(ValueError, match="test.csv lacks .*'label'"):
+    with pytest.raises(ValueError, match="test.dat lacks .*'label'"):
         read(CLEAN, "length,price,town\n1,2,Oslo\n")
 
 

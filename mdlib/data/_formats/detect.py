@@ -50,7 +50,7 @@ def _read(file: IO[bytes], name: str, request: Request) -> tuple[str, Iterable[A
         if reader.recognises(head):
             return "table", reader.read(source, request)
     # For a model of text, "10:30" is a line like any other.
-    if not (request.predicting and request.lone_text):
-        if dialect := libsvm.dialect(source.head, request):
-            return "pairs", libsvm.read(source, dialect, request)
+    plain = request.predicting and request.lone_text
+    if not plain and (dialect := libsvm.dialect(source.head, request)):
+        return "pairs", libsvm.read(source, dialect, request)
     return "table", table.read(source, request)

@@ -105,12 +105,11 @@ def _split(line: str, predicting: bool) -> tuple[str, str]:
     if any(":" in word for word in labels[1:]):  # a malformed pair, which is named below
         labels, body = labels[:1], line.split(None, 1)[1]
     label = " ".join(labels).removesuffix(",")
-    if re.search("[ ,]", label) and not (
-        predicting and re.fullmatch(r"[\d, ]+" * (not body) or ".*", label)
-    ):
+    if re.search("[ ,]", label):
         if not body and not re.fullmatch(r"[\d, ]+", label):
             raise ValueError(f"{quoted(line)} is not a label and pairs of index:value")
-        raise ValueError(f"{quoted(label)} is several labels, and a row must have just one")
+        if not predicting:
+            raise ValueError(f"{quoted(label)} is several labels, and a row must have just one")
     if _PAIRS.fullmatch(body):
         return label, body
     tokens = [token for token in body.split() if not token.startswith("qid:")]

@@ -258,9 +258,9 @@ class _Body:
         return all(filled(row) and not self._is_extra(row) for row in map(list, rows))
 
     def _is_extra(self, row: list[str]) -> bool:
-        if self.header and row[0].strip() == self.header[0]:
-            if self.width > 1 and [cell.strip() for cell in row] == self.header:
-                return True
+        begins_alike = self.header and self.width > 1 and row[0].strip() == self.header[0]
+        if begins_alike and [cell.strip() for cell in row] == self.header:
+            return True
         if not row[0].lstrip().startswith("#"):
             return False
         return len(row) != self.width or (filled(row) == 1 and not self.every)
