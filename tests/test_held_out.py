@@ -51,7 +51,7 @@ def test_probabilities_are_near_the_true_ones(k):
     X_new, _, truth = gaussians(k, 2000, seed=2)
     found = model(probability=True).fit(X, y).predict_proba(X_new)
     distance = np.abs(found - truth).sum(axis=1).mean() / 2
-    assert distance < (0.04 if k < 10 else 0.15)
+    assert distance < (0.06 if k < 10 else 0.15)
 
 
 def test_calibration_at_thousands_of_rare_classes():

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import mdlib
 from mdlib.report import cli, paths
 from mdlib.report.build import notebook
 from mdlib.report.lab import chapters, records, store
@@ -30,6 +31,19 @@ def test_a_pickled_run_predicts_the_same_and_continues(path):
     assert model.get_params() and repr(model)
     model = continued(pickle.loads(pickle.dumps(model)), X, case["y"])
     assert_allclose(model.decision_function(X)[:5], case["later"], **close)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("models-*/*.mdlib")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
+def test_a_model_file_predicts_the_same(path, tmp_path):
+    (rows,) = path.parent.glob(f"{path.stem}-rows.*")
+    mdlib.save(mdlib.load(path), again := tmp_path / "again.mdlib")
+    expected = pd.read_csv(path.with_name(f"{path.stem}-predictions.csv"))
+    for model in (path, again):
+        out = tmp_path / "out.csv"
+        assert cli.main(["predict", str(model), str(rows), "--top", "2", "--out", str(out)]) == 0
+        pd.testing.assert_frame_equal(pd.read_csv(out), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(

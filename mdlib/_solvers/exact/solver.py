@@ -98,12 +98,12 @@ class Exact:
             w = growth.at_rivals(w, plan.constant, new)
         if setup.domain in ("l1l2", "l2l2"):  # back into the ball, which changes no prediction
             size = np.linalg.norm(growth.norms(w), 1 if setup.domain == "l1l2" else 2)
-            w *= setup.radius / max(size, setup.radius)
+            w *= setup.radius / max(float(size), setup.radius)
         if len(self.blocks):
             self._hold_sparsely(w, places)
         else:
             check_memory(k, len(w) - 1, 2 * w.itemsize + 8 * (bool(len(self.U)) + bool(len(H))))
-            self.V = _aligned_zeros(*w.shape, w.dtype)
+            self.V = _aligned_zeros(len(w), k, w.dtype)
             self.V[:] = w
             self.H, self.S = growth.widen(H, places, k), np.zeros((0, k))
         self.U = np.zeros((len(self.V) * bool(len(self.U)), self.V.shape[1]))

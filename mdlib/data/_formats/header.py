@@ -134,7 +134,7 @@ def _judge_numbers(rows: list[list[str]], first: int, numeric: list[int]) -> Sta
         return len(values) >= 3 and bool((steps > 0).all() or (steps < 0).all())
 
     stands_out = ordered(row) and not all(map(ordered, rows[first + 1 : first + 6]))
-    strangers = []
+    strangers: list[bool] = []
     for j, cell in enumerate(row):
         if cell.lower() not in MISSING and not is_value(cell) and len(strangers) < 50:
             sizes = Counter(_below(rows, first, j))

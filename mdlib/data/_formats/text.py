@@ -168,7 +168,7 @@ class Text:
                 f"{quoted(given)} is not an encoding; --encoding takes names such as cp1251 or gbk"
             ) from None
         file.seek(0)
-        self.encoding = json.detect_encoding(file.read(4))
+        self.encoding: str = json.detect_encoding(file.read(4))
         if self.encoding not in ("utf-8-sig", "utf-16", "utf-32") and given:
             self.encoding = given
         elif self.encoding == "utf-8":

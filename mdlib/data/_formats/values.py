@@ -97,7 +97,8 @@ class Converter:
         else:
             mark = "."
             if re.search("[.,]", "".join(values)):
-                witnesses = [own, {column.source.mark}, {self.habits.get(column.name)}, others]
+                witnesses: list[set[Any]] = [own, {column.source.mark}]
+                witnesses += [{self.habits.get(column.name)}, others]
                 witnesses += [set(self.habits.values()), {self.usual.get(column.name)}]
                 witnesses += [set(self.usual.values())]
                 sure = (found for each in witnesses if len(found := each & {".", ","}) == 1)

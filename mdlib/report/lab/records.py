@@ -115,7 +115,7 @@ def measure(
         raise ValueError(f"the experiment {name} returns no column {unknown[0]!r} to check")
 
     if not borrowed:
-        about = {
+        about: dict[str, Any] = {
             "parameters": list(dict.fromkeys(name for job in jobs for name in job)),
             "tolerance": {c: {"absolute": a, "relative": r} for c, (a, r) in tolerance.items()},
             "data": checksums,

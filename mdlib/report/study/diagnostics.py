@@ -61,10 +61,11 @@ def certified_gaps(split: Split, budget: Budget) -> tuple[pd.DataFrame, int]:
         epochs, method = job
         budget.require((epochs + 1) * cost * budget.pace())
         rows, n = whole[scaling][0], epochs * len(split.train.y)
-        options = {"step": "theory", "epochs": epochs, "random_state": split.seed}
+        options: models.Options = {"step": "theory", "epochs": epochs, "random_state": split.seed}
         model = methods.setting(method, k, n, **options).fit(*rows)
         loss = models.mean_hinge(model, rows)
         budget.advance(GAPS, (epochs + 1) * cost)
+        assert model.risk_lower_bound_ is not None
         gap = loss - model.risk_lower_bound_
         bound = sharp_bound(Setup(*SETTINGS[method], k), n)
         return {"method": method, "steps": n, "loss": loss, "gap": gap, "bound": bound}

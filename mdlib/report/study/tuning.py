@@ -128,6 +128,7 @@ class Tuner:
         began, cost = self.budget.elapsed(), self.pace * epochs
         if not self.tried:
             cost = models.fit_cost(self.method, options, self.split, len(rows.y))
+            cost *= self.budget.pace()
         cost *= 1 + len(self.split.train.y) / len(rows.y)
         if self.tried and began + cost > self.began + share * self.seconds:
             raise OutOfTime

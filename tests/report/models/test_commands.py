@@ -187,7 +187,7 @@ def test_files_of_numbers(run, kind):
 def test_fasttext_then_plain_lines(run):
     lines = "__label__" + NEW.team + " " + NEW.Subject
     Path("t.txt").write_text("\n".join(lines), "utf-8")
-    Path("new.txt").write_text("my invoice, and a refund\nthe secret spy\n")
+    Path("new.txt").write_text("help, my invoice refund\nhelp, my secret spy\n")
     run("train", "t.txt", "--out", "m")
     run("predict", "m", "new.txt", "--out", "out.csv")
     assert written().prediction.tolist() == ["Billing", "007"]

@@ -14,9 +14,10 @@ from sklearn.metrics import top_k_accuracy_score
 from mdlib import read_data
 from mdlib.data.files import Data
 from mdlib.report.lab.baselines import LeastSquares
-from mdlib.report.study import comparison as own_data
-from mdlib.report.study import figures, findings
+from mdlib.report.study import diagnostics, figures, findings, models, recipes, tuning, verdict
 from mdlib.report.study import splitting as own_split
+from mdlib.report.study.budget import Budget
+from mdlib.report.study.comparison import compare
 
 
 def blobs(y, d=4):
@@ -45,7 +46,10 @@ def test_preparation_learns_nothing_from_the_rows_that_score_it():
 
 def test_tuning_never_sees_the_test_rows():
     split = own_split.split(blobs(np.arange(100) % 3))
-    assert repr(own_data.tune(replace(split, test=None))) == repr(own_data.tune(split))
+    other = replace(split, test=own_split.Rows(-split.test.X, split.test.y[::-1]))
+    first, second = (compare(s, Budget()) for s in (split, other))
+    assert [o.choice for o in first.outcomes] == [o.choice for o in second.outcomes]
+    assert first.best.wrong.mean() < second.best.wrong.mean()
 
 
 def test_the_search_finds_the_bottom_of_a_bowl():
@@ -56,16 +60,16 @@ def test_the_search_finds_the_bottom_of_a_bowl():
         errors[i, *o.values()] = error + o["intercept"]
         return error + o["intercept"]
 
-    own_data._climb(trial, [0, 1, 2], {"margin": 1, "step": 1, "intercept": True})
+    tuning._climb(trial, [0, 1, 2], {"margin": 1, "step": 1, "intercept": True})
     assert min(errors, key=errors.get) == (1, 1 / 8, 4, False)
 
 
 def test_ranks_agree_with_scikit_learn_across_blocks(monkeypatch):
-    monkeypatch.setattr(own_data, "BLOCK_SCORES", 50)
+    monkeypatch.setattr(models, "BLOCK_SCORES", 50)
     data = blobs(np.arange(200) % 7)
     X, y = data.X_train, data.y_train
     model = LeastSquares().fit(X, y)
-    ranks, predicted = own_data.rank(model, own_split.Rows(X, y))
+    ranks, predicted = models.rank(model, own_split.Rows(X, y))
     assert_array_equal(predicted, model.predict(X))
     for k in (1, 3):
         assert np.mean(ranks < k) == top_k_accuracy_score(y, model.decision_function(X), k=k)
@@ -77,17 +81,17 @@ def test_every_methods_recipe_trains_the_model_that_was_measured(tmp_path):
     dump_svmlight_file(X[::2], y[::2], train)
     dump_svmlight_file(X[1::2], y[1::2], test)
     split = own_split.split(read_data(train, test))
-    outcomes = own_data.evaluate(split, own_data.tune(split))
-    assert [outcome.choice.method for outcome in outcomes] == list(own_data.METHODS)
+    outcomes = compare(split, Budget()).outcomes
+    assert [outcome.choice.method for outcome in outcomes] == list(models.METHODS)
     for outcome in outcomes:
         names = {}
-        exec(findings.recipe(outcome, train, test, None, split), names)
+        exec(recipes.script(outcome, train, test, {}, split), names)
         assert_array_equal(names["model"].predict(names["data"].X_test), outcome.predicted)
         assert np.mean(outcome.ranks > 0) < 0.25
 
 
 def test_the_certified_gap_closes_as_the_run_grows():
-    gaps = own_data.certified_gaps(own_split.split(blobs(np.arange(300) % 4)))
+    gaps, _ = diagnostics.certified_gaps(own_split.split(blobs(np.arange(300) % 4)), Budget())
     first, last = gaps.groupby("method").first(), gaps.groupby("method").last()
     assert (last["gap"] < first["gap"] / 2).all()
     assert (last["gap"] < last["bound"]).all()
@@ -112,16 +116,16 @@ def wide():
 )
 def test_odd_data_goes_through_the_whole_study(data, left_out):
     split = own_split.split(data)
-    choices = own_data.tune(split)
-    outcomes = own_data.evaluate(split, choices)
-    assert findings.verdict(split, choices, outcomes)[-1].startswith(f"Left out: {left_out}")
-    assert findings.results(outcomes)["test_error"].between(0, 1).all()
-    gaps = own_data.certified_gaps(split)
+    comparison = compare(split, budget := Budget())
+    outcomes = comparison.outcomes
+    assert verdict.reasons(split, comparison, budget)[-1].startswith(f"Left out: {left_out}")
+    assert findings.results(comparison)["test_error"].between(0, 1).all()
+    gaps, _ = diagnostics.certified_gaps(split, budget)
     assert gaps["gap"].between(-1e-5, gaps["loss"]).all()
     for figure in (
         figures.gaps(gaps),
-        figures.learning_curves(own_data.learning_curves(split, outcomes)),
-        figures.top_k(own_data.top_k(split, outcomes)),
+        figures.learning_curves(diagnostics.learning_curves(split, outcomes, budget)[0]),
+        figures.top_k(diagnostics.top_k(split, outcomes)),
     ):
         figure.canvas.draw()
         plt.close(figure)

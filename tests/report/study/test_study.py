@@ -1,5 +1,7 @@
 """`mdlib report`, from the command line to the page in a browser."""
 
+import contextlib
+import shlex
 import shutil
 import subprocess
 import sys
@@ -58,7 +60,7 @@ def test_the_three_files_join_the_users_own(folder):
     assert set(contents(folder / "out")) == {"mine.txt", *study.SIGNATURES}
     results = pd.read_csv(folder / "out/results.csv", index_col="method")
     assert list(results.index[:4]) == ["default", "setting 1", "setting 2", "setting 3"]
-    assert results["test_error"].between(0.1, 0.6).all()
+    assert results["test_error"].between(0.02, 0.6).all()
     assert results["best"].idxmax() == results["validation_error"].idxmin()
     assert "=1+1" not in (folder / "out/results.csv").read_text()
 
@@ -69,8 +71,26 @@ def test_the_notebook_holds_names_as_text(folder):
     assert (parameters["train"], parameters["label"]) == (TRAIN, COLUMN)
 
 
+def closing_lines(folder):
+    cells = notebook.read(folder / "out/report.ipynb").cells
+    return [cell.outputs[0].data["text/plain"] for cell in cells if "show_code" in cell.source]
+
+
+def test_the_closing_commands_label_new_rows(folder, tmp_path):
+    for name in (TRAIN, "test.csv.gz"):
+        shutil.copy(folder / name, tmp_path)
+    test = pd.read_csv(folder / "test.csv.gz")
+    test.drop(columns=COLUMN).to_csv(tmp_path / "new.csv", index=False)
+    with contextlib.chdir(tmp_path):
+        for line in closing_lines(folder)[1].splitlines():
+            assert cli.main(shlex.split(line)[1:]) == 0
+    predicted = pd.read_csv(tmp_path / "predictions.csv")["prediction"].str.removeprefix("'")
+    results = pd.read_csv(folder / "out/results.csv", index_col="method")
+    assert np.mean(predicted != test[COLUMN]) == pytest.approx(results["test_error"]["default"])
+
+
 def test_the_closing_lines_reproduce_the_best_test_error(folder):
-    code = notebook.read(folder / "out/report.ipynb").cells[-1].outputs[0].data["text/plain"]
+    code = closing_lines(folder)[0]
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True)
     results = pd.read_csv(folder / "out/results.csv")
     assert float(printed.split()[-1]) == pytest.approx(
@@ -115,8 +135,8 @@ def test_the_page_in_a_browser(folder, chromium):
         ("a,label\n1,0.1\n2,0.2\n3,0.3\n", "not a measurement"),
         ("a,label\n" + "1,u\n1,v\n" * 5, "constant"),
         (
-            "".join(f"{i % 20_000} {i % 20_000 + 1}:1\n" for i in range(40_000)),
-            f"20,000 classes × 20,000 features is more than the limit of {own_split.MAX_WEIGHTS:,}",
+            "".join(f"{i % 40} 1:{i} 2:1 3:{i % 7}\n" for i in range(200)),
+            "40 classes × 3 features is more than the limit of 100 weights",
         ),
     ],
     ids=["absent", "no label", "token", "one class", "no classes", "constant", "too large"],
@@ -125,6 +145,7 @@ def test_bad_input_fails_in_one_line_before_a_kernel(
     folder, tmp_path, monkeypatch, capsys, content, cause
 ):
     monkeypatch.setattr(notebook, "execute", lambda *a, **k: pytest.fail("a kernel started"))
+    monkeypatch.setattr(own_split, "MAX_WEIGHTS", 100)
     if content:
         (tmp_path / "bad.txt").write_text(content)
     before = contents(folder / "out")
@@ -135,7 +156,7 @@ def test_bad_input_fails_in_one_line_before_a_kernel(
 
 
 def test_a_failure_midway_leaves_the_earlier_report(folder, tmp_path, monkeypatch):
-    def die(path, parameters, cwd):
+    def die(path, parameters, cwd, env):
         (cwd / parameters["results_file"]).write_text("half")
         raise notebook.NotebookError("the kernel died")
 
@@ -148,7 +169,7 @@ def test_a_failure_midway_leaves_the_earlier_report(folder, tmp_path, monkeypatc
 
 
 def test_a_second_report_replaces_the_first(folder, tmp_path, monkeypatch):
-    def replay(path, parameters, cwd):
+    def replay(path, parameters, cwd, env):
         shutil.copy(folder / "out/results.csv", cwd)
         return notebook.read(folder / "out/report.ipynb")
 

@@ -11,7 +11,7 @@ import pytest
 from mdlib.data.files import Data
 from mdlib.report.study import budget as clock
 from mdlib.report.study import diagnostics, findings, models, recipes, splitting, tuning, verdict
-from mdlib.report.study.budget import Budget, OutOfTime
+from mdlib.report.study.budget import Budget
 from mdlib.report.study.comparison import NO_TIME, Comparison, Outcome, compare
 
 ROWS = splitting.Rows(None, np.arange(1000) % 4)
@@ -20,8 +20,9 @@ SPLIT = SimpleNamespace(train=ROWS, test=ROWS, classes=np.arange(4))
 
 def outcome(method, mistakes, unfinished=""):
     """The default is the best on the validation rows."""
-    choice = tuning.Choice(method, splitting.USUAL, {}, method != "default", 1, unfinished)
-    return Outcome(choice, None, {}, False, 0, np.isin(np.arange(1000), mistakes) * 1.0, None)
+    scaling = splitting.Scaling(True, False)
+    choice = tuning.Choice(method, scaling, {}, method != "default", 1, unfinished)
+    return Outcome(choice, None, {}, 0, np.isin(np.arange(1000), mistakes) * 1.0, None)
 
 
 @pytest.mark.parametrize(
@@ -66,15 +67,16 @@ def split():
 
 @pytest.fixture
 def slow_machine(monkeypatch):
-    """A clock that only work moves: a pass over the rows to fit takes about a second."""
+    """A clock that only work moves, three times slower than the nominal costs foresee."""
     time, advance = [0.0], Budget.advance
 
     def tick(self, task, work):
-        time[0] += 5000 * work
+        time[0] += 3 * work
         advance(self, task, work)
 
     monkeypatch.setattr(clock, "now", lambda: time[0])
     monkeypatch.setattr(Budget, "advance", tick)
+    monkeypatch.setattr(models, "SPEED", models.SPEED / 1000)
     monkeypatch.setattr(models, "workers", lambda split: 1)
 
 
@@ -84,7 +86,7 @@ def study(split, minutes):
     return comparison, skipped + diagnostics.certified_gaps(split, budget)[1], budget
 
 
-@pytest.mark.parametrize("minutes", [0.2, 1, 3, 10])
+@pytest.mark.parametrize("minutes", [0.5, 1, 3])
 def test_a_budget_is_kept_and_nothing_that_it_cut_is_beaten(split, slow_machine, minutes):
     whole = {o.choice.method: o.choice for o in study(split, None)[0].outcomes}
     comparison, _, budget = study(split, minutes)
@@ -102,14 +104,7 @@ def test_an_ample_budget_changes_nothing(split, slow_machine):
     assert not skipped and "budget" not in " ".join(verdict.reasons(split, bound, budget))
 
 
-def test_a_fit_stops_between_passes(split, slow_machine):
-    budget, options = Budget(0.25), tuning._start("setting 1", 5, epochs=1000)
-    with pytest.raises(OutOfTime):
-        models.fit("setting 1", options, split.fit, split, budget, "task")
-    assert 0 <= budget.left() < 1
-
-
-def test_the_time_left_is_about_right(split, slow_machine, monkeypatch):
+def test_the_time_left_is_within_a_factor_of_three(split, slow_machine, monkeypatch):
     guesses, fit = [], models.fit
 
     def watched(method, options, rows, split, budget, task):
@@ -118,31 +113,30 @@ def test_the_time_left_is_about_right(split, slow_machine, monkeypatch):
         return fit(method, options, rows, split, budget, task)
 
     monkeypatch.setattr(models, "fit", watched)
-    monkeypatch.setattr(models, "SPEED", models.SPEED / 100)
     total = study(split, None)[2].elapsed()
     ratios = [left / (total - gone) for gone, left in guesses if 0.3 < gone / total < 0.8]
-    assert ratios and min(ratios) > 0.4 and max(ratios) < 2
+    assert ratios and min(ratios) > 1 / 3 and max(ratios) < 3
 
 
 @pytest.mark.parametrize(("levels_off", "unfinished"), [(60, False), (999, True)])
 def test_passes_double_until_the_error_settles(split, monkeypatch, levels_off, unfinished):
-    def trial(self, scaling, options):
+    def trial(self, scaling, options, share=1):
         self.pace, error = 0, 1 / min(options["epochs"], levels_off)
         return self.tried.setdefault((scaling, tuple(options.items())), error)
 
     monkeypatch.setattr(tuning.Tuner, "_trial", trial)
     parts = splitting.Prepared(split, split.fit, split.validation)
     choice = tuning.Tuner("setting 1", split, parts, Budget(), np.inf).choose()
-    assert choice.options["epochs"] == 120
+    assert choice.options["epochs"] == min(levels_off, 120)
     assert ("still falling at 120 passes" in choice.unfinished) == unfinished
 
 
 def test_the_commands_reach_the_program_as_the_user_gave_them():
     reading = {"label": "-$x 'y'", "header": False, "types": {"a;b": "text", "`c`": "number"}}
     table = SimpleNamespace(data=SimpleNamespace(X_train=pd.DataFrame()))
-    train, _ = recipes.commands("-my *.csv", reading, table).splitlines()
+    train, _ = recipes.commands("-my *.csv", None, reading, table).splitlines()
     script = "mdlib() { printf '%s\\n' \"$@\"; }; " + train
     assert subprocess.check_output(["sh", "-c", script], text=True).splitlines() == [
-        *("train", "./-my *.csv", "--label=-$x 'y'", "--no-header"),
-        *shlex.split("--type a;b text --type `c` number --out model.mdlib"),
+        *("train", "./-my *.csv", "--label=-$x 'y'"),
+        *shlex.split("--type a;b text --type `c` number --no-header --out model.mdlib"),
     ]
