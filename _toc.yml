@@ -20,6 +20,8 @@ parts:
       - file: book/speed.ipynb
       - file: book/wordnet.ipynb
       - file: book/default.ipynb
+      - file: book/probabilities.ipynb
+      - file: book/embeddings.ipynb
       - file: book/extending.ipynb
       - file: book/your-data.ipynb
   - caption: Reference
