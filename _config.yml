@@ -34,9 +34,15 @@ sphinx:
     autodoc_member_order: bysource
     autodoc_typehints: none
     bibtex_reference_style: author_year
+    # A copied command comes without its prompt and its comment.
+    copybutton_exclude: .linenos, .highlight-console :is(.c1, .w:has(+ .c1))
+    copybutton_line_continuation_character: \
+    copybutton_prompt_is_regexp: true
+    copybutton_prompt_text: '\$ |>>> |\.\.\. '
     html_context:
       default_mode: auto
-    html_css_files: [book.css]
+    html_css_files: [book.css, print.css]
+    html_js_files: [book.js]
     html_show_copyright: false
     html_static_path: [book/_static]
     html_theme_options:
@@ -45,6 +51,9 @@ sphinx:
       options:
         # The menu would fetch its accessibility tools from another host.
         enableMenu: false
+        menuOptions:
+          settings:
+            inTabOrder: false
     # The profile of `jupyter-book build .`; `mdlib book` takes --profile.
     mdlib_profile: default
     myst_heading_anchors: 3

@@ -3,6 +3,7 @@
 The site is the folder MDLIB_SITE, or else a quick build with no ALOI and no network.
 """
 
+import contextlib
 import functools
 import io
 import os
@@ -12,15 +13,18 @@ import sys
 from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
 
+import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from playwright.sync_api import expect
 
 from mdlib.report import paths
 from mdlib.report.build import site
 
 PAGES = [f"book/{name}.html" for name in site.pages(paths.ROOT)]
 PHONE = {"width": 390, "height": 844}
+PAPER = {"width": 680, "height": 1000}  # A4, within its margins
 
 LOCAL_PATH = r"(?<![\w.:/])/(?:home|Users|tmp|root|work|opt|usr|var|private)/|site-packages"
 STRAY = {
@@ -43,12 +47,12 @@ PIXELS = "canvases => canvases.map(canvas => canvas.toDataURL())"
 SETTLED = """async () => {
     await window.MathJax?.startup?.promise;
     await document.fonts.ready;
-    const figures = document.querySelectorAll(".interactive").length;
-    while (figures && window.Bokeh?.documents.filter(d => d.is_idle).length !== figures) {
+    while (document.querySelector(".interactive:not(.ready)")) {
         if (performance.now() > 60000) throw new Error("an interactive figure was never drawn");
         await new Promise(resolve => setTimeout(resolve, 50));
     }
 }"""
+REDRAWN = "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
 @pytest.fixture(scope="module")
@@ -74,10 +78,17 @@ def address(folder, serve):
     return serve(folder)
 
 
+@contextlib.contextmanager
+def dark_phone(browser):
+    with browser.new_context(viewport=PHONE, color_scheme="dark") as context:
+        context.add_init_script(path=Path(__file__).with_name("probes.js"))
+        yield context.new_page()
+
+
 @pytest.fixture
 def tab(browser):
-    with browser.new_context(viewport=PHONE, color_scheme="dark") as context:
-        yield context.new_page()
+    with dark_phone(browser) as page:
+        yield page
 
 
 @functools.cache
@@ -139,10 +150,90 @@ def faults(tab, address, folder, name):
     return found
 
 
-@pytest.mark.parametrize("name", [*PAGES, "search.html", "genindex.html"])
-def test_page_is_sound(tab, address, folder, name):
-    assert faults(tab, address, folder, name) == []
-    assert tab.locator("html").get_attribute("data-theme") == "dark"
+@pytest.fixture(scope="module", params=[*PAGES, "search.html", "genindex.html"])
+def visit(request, browser, address, folder):
+    """An open page and its faults. Typesetting is slow, so the tests of a page share one visit."""
+    with dark_phone(browser) as page:
+        yield page, faults(page, address, folder, request.param)
+
+
+@pytest.fixture
+def opened(visit):
+    visit[0].evaluate(REDRAWN)
+    return visit[0]
+
+
+def test_page_is_sound(visit):
+    assert visit[1] == []
+
+
+def test_every_label_and_control_is_legible_in_the_dark(opened):
+    assert opened.locator("html").get_attribute("data-theme") == "dark"
+    assert opened.evaluate("probes.illegible()") == []
+
+
+def test_what_is_wider_than_a_phone_scrolls_and_says_so(opened):
+    assert opened.evaluate("probes.cutOnScreen()") == []
+
+
+def test_every_picture_enlarges_on_a_phone(opened):
+    press = "buttons => buttons.forEach(button => button.click())"
+    widths = "images => images.map(image => image.width)"
+    buttons, images = opened.locator("figure button.enlarge:visible"), opened.locator("figure img")
+    buttons.evaluate_all(press)
+    opened.evaluate(REDRAWN)
+    enlarged, cut = images.evaluate_all(widths), opened.evaluate("probes.cutOnScreen()")
+    buttons.evaluate_all(press)
+    assert all(width >= 700 for width in enlarged) and cut == []
+    assert all(width <= PHONE["width"] for width in images.evaluate_all(widths))
+
+
+def test_a_few_keys_reach_each_figure_with_visible_focus(opened):
+    assert opened.evaluate("probes.idleTabStops()") == []
+    for place, figure in enumerate(opened.locator("figure:has(.interactive)").all()):
+        opened.locator("#pst-skip-link a").focus()  # the first stop of a page
+        for key in [*["Tab"] * (place + 1), "Enter"]:
+            opened.keyboard.press(key)
+        stops = 0
+        while (focus := opened.evaluate("probes.focused()"))["figure"]:
+            assert focus == {"figure": figure.get_attribute("id"), "visible": True}
+            opened.keyboard.press("Tab")
+            stops += 1
+        assert stops == figure.locator("button, select, input, [role=slider]").count() > 0
+
+
+def test_a_printed_page_is_a_clean_handout(opened):
+    fold = "(all, open) => all.forEach(details => details.open = open)"
+    opened.locator("article details").evaluate_all(fold, False)
+    opened.evaluate("dispatchEvent(new Event('beforeprint'))")
+    opened.emulate_media(media="print")
+    opened.set_viewport_size(PAPER)
+    found = opened.evaluate("probes.unfitForPaper()")
+    theme = opened.locator("html").get_attribute("data-theme")
+
+    opened.set_viewport_size(PHONE)
+    opened.emulate_media(media="screen")
+    opened.evaluate("dispatchEvent(new Event('afterprint'))")
+    opened.locator("article details").evaluate_all(fold, True)
+    assert found == [] and theme == "light"
+    assert opened.locator("html").get_attribute("data-theme") == "dark"
+
+
+def test_each_probe_notices_its_faults(tab):
+    tab.goto("about:blank")
+    tab.set_content("""<article style="background: white"><p style="color: #ddd">pale</p>
+        <input type="checkbox" style="color-scheme: dark"><p tabindex="0">formula</p>
+        <p style="overflow: hidden; width: 20px">unbreakable</p>
+        <p style="break-inside: avoid; height: 900px"></p><span class="scroll-hint">hint</span>
+        <div class="cell"><details><summary>Show</summary></details></div></article>""")
+    found = tab.evaluate("""["illegible", "cutOnScreen", "idleTabStops", "unfitForPaper"].map(
+        probe => [...new Set(probes[probe]().map(fault => fault.split(":")[0]))].sort())""")
+    assert found == [
+        ["control of the other scheme", "faint"],
+        ["cut", "idle hint"],
+        ["tab stop"],
+        ["cut", "dead control", "empty", "gap"],
+    ]
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -183,7 +274,7 @@ def test_every_control_changes_its_figure(tab, address, folder):
             figures += 1
             assert figure.bounding_box()["width"] <= PHONE["width"]
             handles = figure.get_by_role("slider").all()
-            switches = figure.locator("input[type=checkbox], .bk-btn").all()[:1]
+            switches = figure.locator("input[type=checkbox], .bk-btn:not(.bk-active)").all()[:1]
             assert handles or switches, f"{name} has a figure with nothing to play with"
             sliders += len(handles)
             for control in handles + switches:
@@ -205,6 +296,38 @@ def redrawn(figure, before):
             return True
         figure.page.wait_for_timeout(100)
     return False
+
+
+def test_the_figure_of_the_setups_moves_to_the_proved_values(tab, address, folder):
+    tab.goto(address + "book/setups.html")
+    tab.evaluate(SETTLED)
+    figure = tab.locator("#fig-setup-explorer")
+    numbers = pd.read_csv(folder / "book" / figure.locator("a.csv").get_attribute("href"))
+    drawn = (
+        "name => Object.values(Bokeh.documents[0].get_model_by_name(name).data).map(v => [...v])"
+    )
+    for name, potential, domain, key, k in [
+        ("setting 1", "Euclidean potential", "product domain", "ArrowRight", 16),
+        ("setting 3", "ℓ1/ℓ2 potential", "product domain", "End", 1024),
+        ("setting 2", "ℓ1/ℓ2 potential", "ℓ1/ℓ2 ball", "ArrowLeft", 512),
+        ("control", "Euclidean potential", "ℓ1/ℓ2 ball", "Home", 2),
+    ]:
+        figure.get_by_role("slider").press(key)
+        for label in (potential, domain):
+            figure.get_by_role("button", name=label).click()
+        # The chapter's formulas, and not the library's.
+        c, p = (0.5, 2) if "Euclid" in potential else (2 * np.e * np.log(k), 1 + 1 / np.log(2 * k))
+        product = "product" in domain
+        omega = np.sqrt(c * (k if product else 1))
+        bound = np.sqrt((4 * k if product else 2**p) / (p * (p - 1)))
+        expect(figure).to_contain_text(f"Ω = {omega:.2f}, and the bound is {bound:.2f}/√n.")
+        row = numbers.set_index(["setup", "k"]).loc[name, k]
+        for key, value in (("omega", omega), ("bound", bound)):
+            assert np.allclose([*np.ravel(tab.evaluate(drawn, key)), row[key]], [k, value, value])
+        height = np.sqrt(k - 1) ** (1 if product else -1)
+        assert np.allclose(np.max(tab.evaluate(drawn, "domain"), axis=1), [1, height], atol=1e-4)
+        x, y = np.abs(tab.evaluate(drawn, "level"))
+        assert np.allclose(c * (x**p + (k - 1) * (y / np.sqrt(k - 1)) ** p), omega**2, rtol=0.01)
 
 
 def test_the_front_page_opens_from_disk_with_its_formulas(tab, folder):
@@ -232,9 +355,30 @@ def test_the_reference_spells_fitted_attributes_in_full(folder):
     assert {"coef_", "risk_lower_bound_"} <= names
 
 
-def test_search_finds_a_chapter(tab, address):
-    tab.goto(address + "search.html?q=Bregman")
-    tab.wait_for_selector("#search-results a[href*='book/setups.html']")
+@pytest.mark.parametrize("word", ["Bregman", "modulus", "entropy"])
+def test_search_gives_sentences_with_the_word_and_typeset_formulas(tab, address, word):
+    tab.goto(f"{address}search.html?q={word}")
+    tab.get_by_text("Search finished").wait_for()
+    results = tab.locator("#search-results li")
+    tab.wait_for_function("""!document.querySelector(
+        "#search-results :is(li:not(:has(.context, span)), .math:not(:has(mjx-container)))")""")
+    assert results.locator("mjx-container").count() and results.locator("a[href*='book/']").count()
+    assert not re.findall(r"\\|\$|[\ue000-\uf8ff]", "".join(results.all_inner_texts()))
+    snippets = results.locator(".context").all_inner_texts()
+    assert sum(word.lower() in text.lower() for text in snippets) >= 0.7 * len(snippets)
+    assert all(re.search(r"[.?!…][)”]?$", text.strip()) for text in snippets), snippets
+
+
+def test_a_copied_command_is_the_command_alone(tab, address, folder):
+    tab.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    copied = []
+    for name in (name for name in PAGES if parse(folder / name).select(".highlight-console")):
+        tab.goto(address + name)
+        for block in tab.locator(".highlight-console").all():
+            block.locator(".copybtn").click()
+            copied.append(tab.evaluate("navigator.clipboard.readText()"))
+    assert 'pip install ./core\npip install "./core[data]"' in copied and "make book" in copied
+    assert all(text and not re.search(r"^\$| #", text, re.MULTILINE) for text in copied), copied
 
 
 def test_missing_aloi_is_announced_in_plain_sight(built):

@@ -1,6 +1,7 @@
 """The book's Sphinx extension: it executes a bare checkout, and finishes what the pages show."""
 
 import atexit
+import json
 import re
 import tempfile
 from html import escape, unescape
@@ -96,6 +97,14 @@ def _escape_title(app: Sphinx, page: str, template: str, context: dict[str, Any]
         titles[:] = [(escape(unescape(title), quote=False), at) for title, at in titles]
 
 
+def _improve_search(app: Sphinx, page: str, template: str, context: dict[str, Any], _: Any) -> None:
+    """Give the search page our snippets, and MathJax for their formulas."""
+    if page == "search":
+        app.add_js_file(None, body=f"window.MathJax = {json.dumps(app.config.mathjax3_config)}")
+        app.add_js_file(app.config.mathjax_path, loading_method="defer")
+        app.add_js_file("snippets.js", loading_method="defer")
+
+
 def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
     """Jupyter Book always loads thebe, whose script throws and names an outside host."""
 
@@ -114,6 +123,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("config-inited", _execute, priority=100)
     app.connect("doctree-resolved", lambda app, tree, page: claims.highlight(tree))
     app.connect("doctree-resolved", _bind_punctuation)
+    app.connect("html-page-context", _improve_search)
     app.connect("html-page-context", _escape_title, priority=900)
     app.connect("html-page-context", _drop_thebe, priority=900)
     return {"parallel_read_safe": True, "parallel_write_safe": True}
