@@ -18,7 +18,7 @@ EXTRAS =
 BIN = .venv/bin
 installed = $(addprefix .venv/.installed-,$(1) $(EXTRAS))
 
-.PHONY: help book lab test test-slow test-lowest lint benchmark peers data pins clean
+.PHONY: help book pdf lab test test-slow test-lowest lint benchmark peers data pins clean
 .NOTPARALLEL:
 
 help:
@@ -26,6 +26,9 @@ help:
 
 book: $(call installed,base) ## run the chapters and render the book
 	$(BIN)/mdlib book $(ARGS)
+
+pdf: $(call installed,pdf) ## the same, with the whole book as _build/html/book.pdf
+	$(BIN)/mdlib book --pdf $(ARGS)
 
 lab: $(call installed,lab) ## open the chapters in JupyterLab
 	$(BIN)/jupyter-lab book $(ARGS)

@@ -29,9 +29,11 @@ parts:
       - file: book/claims.md
       - file: book/related.md
       - file: book/notation.md
+      - file: book/teaching.md
       - file: book/train.md
       - file: book/classifier.md
       - file: book/file-formats.md
       - file: book/api.md
       - file: book/reproducing.md
+      - file: book/citing.md
       - file: book/bibliography.md

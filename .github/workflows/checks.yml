@@ -29,12 +29,13 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
           cache-dependency-path: constraints.txt
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: data/downloads
           key: data-${{ hashFiles('mdlib/data/aloi.py', 'mdlib/data/clinc150.py', 'mdlib/data/wordnet.py') }}
       - run: make lint
       # Tests never download, and none may skip here. The runner's image has Chrome.
       - run: make data
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-xetex poppler-utils
       - run: make test EXTRAS=benchmark
       - run: make book ARGS=--check

@@ -1,4 +1,5 @@
 # Recompute every record, those of the slow solvers too, with no cached package or data.
+# GitHub turns a public repository's schedule off after 60 days without activity.
 name: Weekly full run
 
 on:
@@ -20,7 +21,7 @@ jobs:
           python-version: "3.11"
       - run: make data peers
       - run: make book EXTRAS=benchmark ARGS="--profile full --check"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: book

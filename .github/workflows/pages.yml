@@ -26,13 +26,15 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: data/downloads
           key: data-${{ hashFiles('mdlib/data/aloi.py', 'mdlib/data/clinc150.py', 'mdlib/data/wordnet.py') }}
       - run: make data
-      - run: make book ARGS=--check
-      - uses: actions/upload-pages-artifact@v4
+      # The PDF also needs a browser, and the runner's image has Chrome.
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-xetex
+      - run: make pdf ARGS=--check
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
 
@@ -48,4 +50,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -51,6 +51,7 @@ def _book(arguments: argparse.Namespace) -> Path:
         record=arguments.record,
         scheduler=arguments.scheduler,
         carry_over=arguments.carry_over,
+        pdf=arguments.pdf,
     )
 
 
@@ -162,6 +163,9 @@ def _parser() -> argparse.ArgumentParser:
         default=[],
         metavar=("NAME", "VALUE"),
         help="set a parameter in every chapter that has it; VALUE is a Python literal or text",
+    )
+    book.add_argument(
+        "--pdf", action="store_true", help="also typeset book.pdf in the site; needs XeLaTeX"
     )
     book.add_argument("--scheduler", metavar="ADDRESS", help="run the sweeps on a Dask cluster")
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from mdlib.report import paths
 from mdlib.report.build import claims, notebook, outcomes, site, staging
+from mdlib.report.build import pdf as printed
 from mdlib.report.lab import sweep
 from mdlib.report.lab.chapters import load
 from mdlib.report.lab.datasets import Dataset
@@ -29,6 +30,7 @@ def build(
     record: bool = False,
     scheduler: str | None = None,
     carry_over: bool = False,
+    pdf: bool = False,
 ) -> Path:
     """Build the book, or some of its chapters, and return the page to open.
 
@@ -44,6 +46,8 @@ def build(
     if carry_over and (record or parameters or paths.INSTALLED):
         raise ValueError("--carry-over needs a checkout, and cannot go with --record or -p")
     site.check_destination(out)
+    if pdf:
+        printed.check()
 
     with tempfile.TemporaryDirectory(prefix="mdlib-book-") as name:
         scratch = Path(name).resolve()
@@ -55,8 +59,13 @@ def build(
             if check or carry_over:
                 outcomes.check(measured, record)
             print("Rendering", flush=True)
+            if pdf:
+                printed.prepare(scratch / "stage")
             html = site.render(root, scratch / "stage", pages)
             site.complete(root, scratch / "stage", html, pages, scripts)
+            if pdf:
+                print("Typesetting", flush=True)
+                shutil.copy(printed.render(scratch / "stage", pages == site.pages(root)), html)
         with needing_room(out):
             site.publish(html, out)
         if record:
