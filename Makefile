@@ -1,6 +1,7 @@
 # Each target installs what it needs into .venv, at the versions in constraints.txt.
 #   ARGS     is passed to the tool:            make book ARGS="--profile quick"
 #   EXTRAS   adds extras of pyproject.toml:    make book EXTRAS=dask
+#   RUN      empty, opens the chapters unrun:  make lab RUN=
 #   PYTHON   is the interpreter behind .venv:  make test PYTHON=python3.13
 #   PEERS_PYTHON is the one behind .venv-peers, and has to be 3.11 or 3.12
 
@@ -14,6 +15,7 @@ PEERS_PYTHON = $(firstword $(shell for p in python3.11 python3.12; do \
 	$$p $(SUITS_PEERS) 2>/dev/null && echo $$p; done; true) python3)
 ARGS =
 EXTRAS =
+RUN = --run
 
 BIN = .venv/bin
 installed = $(addprefix .venv/.installed-,$(1) $(EXTRAS))
@@ -30,8 +32,11 @@ book: $(call installed,base) ## run the chapters and render the book
 pdf: $(call installed,pdf) ## the same, with the whole book as _build/html/book.pdf
 	$(BIN)/mdlib book --pdf $(ARGS)
 
+# .jupyter turns off jupyterlab-myst, which would number every formula a second time.
 lab: $(call installed,lab) ## open the chapters in JupyterLab
-	$(BIN)/jupyter-lab book $(ARGS)
+	-$(BIN)/mdlib notebooks $(RUN)
+	JUPYTER_CONFIG_PATH="$(CURDIR)/.jupyter:$$JUPYTER_CONFIG_PATH" \
+		$(BIN)/jupyter-lab notebooks --LabApp.default_url=/lab/tree/intro.ipynb $(ARGS)
 
 test: $(call installed,test) ## run the quick tests, on every core
 	$(BIN)/python -m pytest -m "not slow" -n auto --maxprocesses 4 --dist loadfile $(ARGS)

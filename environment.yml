@@ -12,7 +12,6 @@ dependencies:
   - joblib>=1.5
   - jupyter-book>=1.0.4,<2
   - jupyterlab>=4.2
-  - jupyterlab-myst>=2.4
   - matplotlib-base>=3.9
   - numba>=0.61
   - numpy>=2.0

@@ -8,6 +8,7 @@ on:
 
 permissions:
   contents: read
+  pages: read
 
 concurrency:
   group: pages
@@ -33,10 +34,38 @@ jobs:
       - run: make data
       # The PDF also needs a browser, and the runner's image has Chrome.
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-xetex
+      - id: pages
+        uses: actions/configure-pages@v6
       - run: make pdf ARGS=--check
+        env:
+          MDLIB_SITE_URL: ${{ steps.pages.outputs.base_url }}
+          MDLIB_COLAB_BRANCH: colab-notebooks
+      - uses: actions/upload-artifact@v7
+        with:
+          name: notebooks
+          path: _build/html/_sources/book/*.ipynb
       - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
+
+  # Colab opens a notebook only from a branch. This one is replaced whole each time.
+  colab:
+    needs: build
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v5
+      - run: git switch --orphan colab-notebooks
+      - uses: actions/download-artifact@v7
+        with:
+          name: notebooks
+          path: .
+      - run: |
+          git add -- *.ipynb
+          git -c user.name=github-actions -c user.email=actions@github.com commit -m "Copies of $GITHUB_SHA"
+          git push --force origin colab-notebooks
 
   deploy:
     needs: build

@@ -55,6 +55,12 @@ def _book(arguments: argparse.Namespace) -> Path:
     )
 
 
+def _notebooks(arguments: argparse.Namespace) -> Path:
+    from mdlib.report.build.readers import folder
+
+    return folder.write(arguments.folder, arguments.execute)
+
+
 def _report(arguments: argparse.Namespace) -> Path:
     from mdlib.report.study import command as study
 
@@ -168,6 +174,21 @@ def _parser() -> argparse.ArgumentParser:
         "--pdf", action="store_true", help="also typeset book.pdf in the site; needs XeLaTeX"
     )
     book.add_argument("--scheduler", metavar="ADDRESS", help="run the sweeps on a Dask cluster")
+
+    about = "Write the chapters as notebooks to read and change. Your edits are never overwritten."
+    notebooks = commands.add_parser("notebooks", help=about, description=about)
+    notebooks.set_defaults(run=_notebooks)
+    notebooks.add_argument(
+        "folder",
+        nargs="?",
+        type=Path,
+        default=Path("notebooks"),
+        metavar="DIR",
+        help="where they go (default: %(default)s)",
+    )
+    notebooks.add_argument(
+        "--run", action="store_true", dest="execute", help="also run those that have no outputs"
+    )
 
     about = "Repeat the study on your own file."
     report = commands.add_parser("report", help=about, description=about)

@@ -14,6 +14,7 @@ from typing import Any
 from mdlib.report import paths
 from mdlib.report.build import claims, notebook, outcomes, site, staging
 from mdlib.report.build import pdf as printed
+from mdlib.report.build.readers import downloads
 from mdlib.report.lab import sweep
 from mdlib.report.lab.chapters import load
 from mdlib.report.lab.datasets import Dataset
@@ -125,6 +126,7 @@ def execute(
         if marked := claims.count_marked(executed):
             subject = "1 sentence of {} is" if marked == 1 else f"{marked} sentences of {{}} are"
             print(f"      {subject.format(name)} marked: not supported by this run", flush=True)
+        downloads.keep(executed, stage, name)
         scripts |= staging.stage(executed, stage / path.relative_to(root))
     site.link_glue(root, stage, pages)
     for title in sorted({title for outcome in measured for title in outcome.missing}):

@@ -78,7 +78,7 @@ def defaults(path: Path) -> dict[str, Any]:
 
 def execute(
     path: Path,
-    parameters: Mapping[str, Any],
+    parameters: Mapping[str, Any] | None,
     *,
     cwd: Path,
     env: Mapping[str, str] | None = None,
@@ -93,8 +93,8 @@ def execute(
     ----------
     path : Path
         The notebook, which is only read.
-    parameters : mapping
-        Python literals, for names that the parameters cell declares.
+    parameters : mapping or None
+        Python literals, for names that the parameters cell declares. None needs no such cell.
     cwd : Path
         The kernel's working folder.
     env : mapping, optional
@@ -105,12 +105,13 @@ def execute(
     NotebookError
         With the notebook's name and the cause.
     """
-    if unknown := sorted(set(parameters) - set(defaults(path))):
-        raise NotebookError(f"{path.name} has no parameter {unknown[0]}")
     notebook = read(path)
-    # Papermill's own injection adds a second cell, and turns a tuple into a string.
-    (cell,) = tagged(notebook, "parameters")
-    cell.source = _assign(cell.source, parameters)
+    if parameters is not None:
+        if unknown := sorted(set(parameters) - set(defaults(path))):
+            raise NotebookError(f"{path.name} has no parameter {unknown[0]}")
+        # Papermill's own injection adds a second cell, and turns a tuple into a string.
+        (cell,) = tagged(notebook, "parameters")
+        cell.source = assign(cell.source, parameters)
 
     kernels: list[int] = []
     live: list[NotebookNode] = []
@@ -275,7 +276,7 @@ def _assignments(source: str) -> dict[str, ast.expr]:
     return values
 
 
-def _assign(source: str, parameters: Mapping[str, Any]) -> str:
+def assign(source: str, parameters: Mapping[str, Any]) -> str:
     """Replace the values in a parameters cell, keeping its comments."""
     # The parser counts columns in bytes.
     lines = source.encode().splitlines(keepends=True)

@@ -6,6 +6,9 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
+#: How a notebook's first cell asks for the address, where that is not known.
+ASK_ADDRESS = """input("Address of this book's git repository: ").strip()"""
+
 # The hosts that Binder and the theme both know. Any other remote may well be private.
 _REMOTE = re.compile(
     r"(?:(?:https?|ssh|git)://)?(?:[^@/]+@)?(github\.com|gitlab\.com)(?::\d+/|[:/])"

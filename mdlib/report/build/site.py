@@ -10,15 +10,14 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-import nbformat
 import yaml
 
-from mdlib.report.build import notebook, reaper, repository
+from mdlib.report.build import reaper, repository
+from mdlib.report.build.readers import downloads
 
 #: This file marks a folder as a site, and lists the entries that a later build may replace.
 MARKER = ".mdlib-site"
-#: In each chapter's first cell, where the repository's address goes once it is known.
-ASK_ADDRESS = """input("Address of this book's git repository: ").strip()"""
+ASK_ADDRESS = repository.ASK_ADDRESS
 
 _UNRESOLVED = re.compile(
     r"undefined label: '(.+?)'|equation not found: (\S+)|label '(.+?)' not found"
@@ -104,7 +103,7 @@ def complete(
 ) -> None:
     """Add to rendered pages the files that they link to, and that Sphinx does not know."""
     _add_bokeh(html, scripts)
-    _add_downloads(root, html, chosen)
+    downloads.add(root, stage, html)
     shutil.rmtree(html / "book" / "csv", ignore_errors=True)
     if (stage / "book" / "csv").exists():
         shutil.copytree(stage / "book" / "csv", html / "book" / "csv")
@@ -172,7 +171,8 @@ def buttons(root: Path) -> dict[str, Any]:
     """Return the theme's options for the launch buttons, if the repository has a public address."""
     if not (public := repository.find(root)):
         return {}
-    colab = "https://colab.research.google.com" if "//github.com/" in public.url else ""
+    # Colab opens a notebook only from GitHub, where the main branch has no reader's copy.
+    on_colab = "//github.com/" in public.url and downloads.colab_branch()
     return {
         "repository_url": public.url,
         "repository_branch": public.branch,
@@ -180,7 +180,7 @@ def buttons(root: Path) -> dict[str, Any]:
         "launch_buttons": {
             "notebook_interface": "jupyterlab",
             "binderhub_url": "https://mybinder.org",
-            "colab_url": colab,
+            "colab_url": "https://colab.research.google.com" if on_colab else "",
         },
     }
 
@@ -192,18 +192,6 @@ def _add_bokeh(html: Path, scripts: Collection[str]) -> None:
         (html / "_static" / "bokeh").mkdir(exist_ok=True)
         for script in scripts:
             shutil.copyfile(static_path() / "js" / script, html / "_static" / "bokeh" / script)
-
-
-def _add_downloads(root: Path, html: Path, chosen: Collection[str]) -> None:
-    """Offer each chapter as it is written, since the staged copy makes sense only to Sphinx."""
-    public = repository.find(root)
-    address = f'"{public.url}"' if public else ASK_ADDRESS
-    for name, path in pages(root).items():
-        if name in chosen and path.suffix == ".ipynb":
-            chapter = notebook.read(path)
-            for cell in chapter.cells:
-                cell.source = cell.source.replace(ASK_ADDRESS, address)
-            nbformat.write(chapter, html / "_sources" / path.relative_to(root))
 
 
 def _points_to(warning: str, left_out: Sequence[Path]) -> bool:

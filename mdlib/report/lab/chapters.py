@@ -2,6 +2,7 @@
 
 import json
 import linecache
+from collections.abc import Callable
 from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import Any
@@ -24,15 +25,29 @@ def load(chapter: str, until: str | None = None, **parameters: Any) -> SimpleNam
     **parameters
         In place of the chapter's own values.
     """
+    wanted = {"parameters", "ranges", "experiment"}
+    return _execute(chapter, lambda tags: bool(tags & wanted), until, parameters)
+
+
+def run(chapter: str) -> None:
+    """Run all of a chapter's cells, those that show something included."""
+    _execute(chapter, lambda tags: True, None, {})
+
+
+def _execute(
+    chapter: str, wanted: Callable[[set[str]], bool], until: str | None, parameters: dict[str, Any]
+) -> SimpleNamespace:
     path = paths.ROOT / "book" / f"{chapter}.ipynb"
     names: dict[str, Any] = {"__name__": "__main__"}  # so that workers get its functions by value
     token = BORROWING.set(True)
     try:
         for number, cell in enumerate(json.loads(path.read_text("utf-8"))["cells"], start=1):
             tags = set(cell["metadata"].get("tags", []))
-            if cell["cell_type"] != "code" or not tags & {"parameters", "ranges", "experiment"}:
+            if cell["cell_type"] != "code" or not wanted(tags):
                 continue
             source = "".join(cell["source"])
+            if "%pip install" in source:  # not Python, and mdlib is here already
+                continue
             file = f"<{path.name}, cell {number}, {hash(source):x}>"
             linecache.cache[file] = (len(source), None, source.splitlines(True), file)
             exec(compile(source, file, "exec"), names)

@@ -2,6 +2,7 @@
 
 Each function displays what JupyterLab can show. It adds, under the key ``mdlib`` of the output's
 metadata, what `mdlib.report.build.staging` needs to make the site's version of the same thing.
+In a reader's copy, numbers and captions go through `mdlib.report.lab.reading`.
 """
 
 import ast
@@ -9,7 +10,6 @@ import base64
 import html
 import inspect
 import io
-import json
 import os
 import re
 import sys
@@ -24,11 +24,10 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from myst_nb import glue
 
-from mdlib.report.lab import export
+from mdlib.report.lab import export, reading
 from mdlib.report.lab.parameters import PUBLISHED
+from mdlib.report.lab.reading import UNSUPPORTED
 
-#: What `claim` puts after a sentence that the numbers do not support.
-UNSUPPORTED = " [not supported by this run]"
 # These classes keep MathJax from reading text such as "$5 to $9" as a formula.
 _NOT_MATHS = "tex2jax_ignore mathjax_ignore"
 
@@ -40,26 +39,25 @@ class ClaimError(AssertionError):
 def quote(**numbers: str) -> None:
     """Glue formatted numbers, for the prose to cite with the role ``glue:text``."""
     texts = {key: str(text) for key, text in numbers.items()}
+    if reading.current:
+        reading.update(texts)
+        return
     for key, text in texts.items():
         glue(key, text, display=False)
-    # Only Sphinx knows that role. In JupyterLab a script fills it in, and any other notebook
-    # viewer at least lists the numbers where they are computed.
+    # Only Sphinx knows that role, so a chapter's source lists the numbers where they are computed.
     pairs = (f"<code>{html.escape(k)}</code> = {html.escape(v)}" for k, v in texts.items() if v)
-    fill = Path(__file__).with_name("quote.js").read_text("utf-8")
-    argument = json.dumps(texts).replace("<", "\\u003c")
     listing = f'<small class="{_NOT_MATHS}">{" &emsp; ".join(pairs)}</small>'
-    script = f"<script>{fill}({argument}, {json.dumps(UNSUPPORTED)})</script>"
-    _display({"text/html": listing + script}, kind="notebook-only", quoted=texts)
+    _display({"text/html": listing}, kind="notebook-only", quoted=texts)
 
 
 def claim(**conditions: Any) -> None:
     """Check the sentences that end in the role ``glue:text`` with these keys.
 
     The role shows nothing while its condition holds. One that fails is an error at the published
-    parameters, and at others the role marks its sentence.
+    parameters. At others, and in a reader's copy, the role marks its sentence.
     """
     failed = [key for key, holds in conditions.items() if not holds]
-    if failed and sys._getframe(1).f_globals.get(PUBLISHED, True):
+    if failed and not reading.current and sys._getframe(1).f_globals.get(PUBLISHED, True):
         raise ClaimError(
             f"the results contradict the sentence marked {', '.join(failed)}. Rewrite it or, to "
             "explore, add strict=False to the chapter's call of parameters.check"
@@ -108,7 +106,7 @@ def interactive(
     )
     about = _exhibit("interactive", name, export.sources(layout) if data is None else data)
     _display({"text/html": box}, **about, caption=caption, scripts=[file.name for file in files])
-    _caption(name, caption)
+    _caption(name, caption, interactive=True)
 
 
 def table(
@@ -175,9 +173,11 @@ def _exhibit(kind: str, name: str | None, data: pd.DataFrame) -> dict[str, Any]:
     return about
 
 
-def _caption(name: str, caption: str) -> None:
-    # A notebook has no figure numbers, and shows a reference to a figure as its name.
-    _display({"text/markdown": f"**{name}.** {caption}"}, kind="notebook-only")
+def _caption(name: str, caption: str, interactive: bool = False) -> None:
+    if reading.current:
+        reading.text(reading.current.caption(name, caption, interactive))
+    else:  # a chapter's source has no figure numbers
+        _display({"text/markdown": f"**{name}.** {caption}"}, kind="notebook-only")
 
 
 def _display(data: dict[str, str], **about: Any) -> None:

@@ -82,6 +82,6 @@ def _table(tag: Tag) -> nodes.table:
         row = nodes.row()
         for cell in line.find_all(["th", "td"]):
             row += nodes.entry("", nodes.paragraph("", "", *_inline(cell)))
-            row += [nodes.entry() for _ in range(1, int(str(cell.get("colspan", 1))))]
+            row += [nodes.entry() for _ in range(1, int(str(cell.get("colspan", "1"))))]
         (head if line.find_parent("thead") else body).append(row)
     return nodes.table("", nodes.tgroup("", head, body))

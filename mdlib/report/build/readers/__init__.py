@@ -1,0 +1,1 @@
+"""``mdlib notebooks`` and the downloads: copies of the chapters that need no MyST to be read."""
