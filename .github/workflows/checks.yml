@@ -37,5 +37,5 @@ jobs:
       # Tests never download, and none may skip here. The runner's image has Chrome.
       - run: make data
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-xetex poppler-utils
-      - run: make test EXTRAS=benchmark
+      - run: make test test-slow EXTRAS=benchmark
       - run: make book ARGS=--check

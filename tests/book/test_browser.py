@@ -22,6 +22,8 @@ from playwright.sync_api import expect
 from mdlib.report import paths
 from mdlib.report.build import site
 
+pytestmark = pytest.mark.slow
+
 PAGES = [f"book/{name}.html" for name in site.pages(paths.ROOT)]
 PHONE = {"width": 390, "height": 844}
 PAPER = {"width": 680, "height": 1000}  # A4, within its margins

@@ -9,7 +9,7 @@ import pytest
 from IPython.core.inputtransformer2 import TransformerManager
 
 from mdlib.report import paths
-from mdlib.report.build import notebook, site
+from mdlib.report.build import notebook, repository, site
 from mdlib.report.lab import chapters, parameters
 
 PAGES = site.pages(paths.ROOT)
@@ -43,7 +43,7 @@ def test_the_first_cell_installs_mdlib_only_where_it_is_absent(path, installed, 
             commands.append(f"{magic} {line.format(**names)}")
 
     cell, commands = code_cells(path)[0], []
-    assert site.ASK_ADDRESS in cell.source and "remove-cell" in cell.metadata.tags
+    assert repository.ASK_ADDRESS in cell.source and "remove-cell" in cell.metadata.tags
     names = {"get_ipython": Shell, "input": lambda prompt: " file:///clone "}
     if not installed:
         monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)

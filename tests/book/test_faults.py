@@ -15,7 +15,7 @@ import pytest
 
 from mdlib.report.build import staging
 
-pytestmark = pytest.mark.usefixtures("earlier")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("earlier")]
 
 WAIT = "import time, pathlib\npathlib.Path({ready!r}).touch()\ntime.sleep(600)"
 # Two workers, of which each waits for a child that `trial` started.

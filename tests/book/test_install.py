@@ -11,6 +11,8 @@ from sklearn.datasets import load_iris
 
 from mdlib.report import paths
 
+pytestmark = pytest.mark.slow
+
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
 OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir"]
 # Root ignores permissions, unless it gives up this capability.

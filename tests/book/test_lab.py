@@ -1,7 +1,8 @@
-"""A chapter as a reader sees it in a real JupyterLab."""
+"""A reader's copy of a real chapter, in a real JupyterLab."""
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -9,58 +10,103 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-CELL = """
-import matplotlib.pyplot as plt
-from bokeh.models import Slider
-from mdlib.report.lab import page
-page.quote(error=f"{k / 8:.1%}")
-as_published = False
-page.claim(holds_a=True)
-page.claim(holds_b=False)
-page.show(plt.subplots()[0], name="fig-a", caption="Still {glue:text}`error`.", alt="Empty axes")
-page.interactive(Slider(start=0, end=9, value=k), name="fig-b", caption="Play.", alt="A slider")
-"""
+from mdlib.report import cli, paths
+
+pytestmark = pytest.mark.slow
+
+RAW = r"Not Found|\{(?:prf|ref|numref|cite|glue|eq|exercise|solution)\b|:label:|```|⟦|\$|\\[a-z]{3}"
+PROSE = "all => all.filter(e => e.checkVisibility()).map(e => e.innerText).join('\\n')"
+RUN_ALL = "jupyterapp.commands.execute('notebook:run-all-cells')"
+EDIT = """([pattern, text]) => {
+    const cells = jupyterapp.shell.currentWidget.content.model.sharedModel.cells;
+    const cell = cells.find(cell => cell.getMetadata("tags")?.includes("parameters"));
+    cell.setSource(cell.getSource().replace(new RegExp(pattern, "m"), text));
+}"""
 
 
-@pytest.fixture
-def lab(toy, tmp_path):
-    """The address of the toy book's chapter in a JupyterLab of the test's own."""
-    pytest.importorskip("jupyterlab_myst", reason="JupyterLab is absent: install the lab extra")
-    text = "The error is {glue:text}`error`.{glue:text}`holds_a` It is zero.{glue:text}`holds_b`"
-    text += "\n\n```{prf:theorem}\nIt is small.\n```"
-    toy.chapter("one", CELL, text=text)
-    folders = {
-        f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("CONFIG", "DATA", "RUNTIME")
-    }
-    command = [sys.executable, "-m", "jupyterlab", toy.root, "--no-browser", "--allow-root"]
-    command += ["--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    """A function from a chapter to its address, in a JupyterLab of the tests' own."""
+    home = tmp_path_factory.mktemp("lab")
+    assert cli.main(["notebooks", str(home / "notebooks")]) == 0
+    env = {f"JUPYTER_{name}_DIR": str(home / name) for name in ("CONFIG", "DATA", "RUNTIME")}
+    env["JUPYTER_CONFIG_PATH"] = str(paths.ROOT / ".jupyter")
+    settings = home / "CONFIG/lab/user-settings/@jupyterlab/notebook-extension"
+    settings.mkdir(parents=True)
+    # Or cells outside the window would not be drawn.
+    (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
+    command = [sys.executable, "-m", "jupyterlab", home / "notebooks", "--no-browser"]
+    command += ["--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
     # These three would ask outside hosts for news.
     command += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
     command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    with subprocess.Popen(command, env=os.environ | folders) as server:
+    with subprocess.Popen(command, env=os.environ | env) as server:
         try:
-            while not list(tmp_path.glob("RUNTIME/jpserver-*-open.html")):
+            while not list(home.glob("RUNTIME/jpserver-*-open.html")):
                 assert server.poll() is None
                 time.sleep(0.2)
-            about = json.loads(next(tmp_path.glob("RUNTIME/jpserver-*.json")).read_text())
-            yield f"{about['url']}lab/tree/book/one.ipynb?token={about['token']}"
+            about = json.loads(next(home.glob("RUNTIME/jpserver-*.json")).read_text())
+            yield lambda name: f"{about['url']}lab/tree/{name}.ipynb?token={about['token']}&reset"
         finally:
             server.terminate()
 
 
-def test_numbers_theorems_and_figures_show(browser, lab):
-    tab = browser.new_page(viewport={"width": 1200, "height": 2000})
-    tab.set_default_timeout(120_000)
-    tab.goto(lab)
+def run_all(tab):
+    """Run every cell, and return the prose that is then in sight."""
+    tab.evaluate(RUN_ALL)
     tab.wait_for_selector("text=| Idle")
-    tab.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+    assert (
+        tab.locator("[data-mime-type='application/vnd.jupyter.stderr'] .ansi-red-fg").count() == 0
+    )
+    prose = tab.locator(".jp-RenderedMarkdown")
+    expect(prose.filter(has_text=re.compile(r"run to see|\$\S"))).to_have_count(0, timeout=60_000)
+    return prose.evaluate_all(PROSE)
 
-    prose = tab.locator(".jp-MarkdownCell .myst")
-    expect(prose).to_contain_text("The error is 25.0%. It is zero. [not supported", timeout=60_000)
-    expect(prose.get_by_text("[not supported").last).to_have_css("color", "rgb(255, 255, 255)")
-    expect(prose).to_contain_text("Theorem 1")
-    outputs = tab.locator(".jp-OutputArea").last
-    expect(outputs).to_contain_text("fig-a. Still 25.0%.", timeout=60_000)
-    expect(outputs).not_to_contain_text("holds_a", use_inner_text=True)
-    expect(outputs.locator("img")).to_be_visible()
-    expect(outputs.get_by_role("slider")).to_be_visible(timeout=60_000)
+
+@pytest.fixture(scope="module")
+def tab(browser, lab):
+    tab = browser.new_page(viewport={"width": 1200, "height": 900})
+    tab.set_default_timeout(240_000)
+    tab.goto(lab("mirror-descent"))
+    tab.wait_for_selector("text=| Idle")
+    return tab
+
+
+@pytest.fixture(scope="module")
+def text(tab):
+    expect(tab.get_by_text("has not been run yet")).to_be_visible()
+    return run_all(tab)
+
+
+def test_it_reads_as_a_chapter(tab, text):
+    assert not re.findall(f".*(?:{RAW}).*", text)
+    for words in ("2. ", "Theorem 2.1", "Fig. 2.1", "Exercise 2.1", "References", "Nemirovski"):
+        assert words in text
+    assert "not supported" not in text and "has not been run" not in text
+    assert tab.locator(".jp-OutputArea img:visible").count() >= 2
+    expect(tab.locator(".jp-OutputArea").get_by_role("slider").first).to_be_visible(timeout=60_000)
+
+
+def test_solutions_and_plumbing_stay_folded(tab, text):
+    assert re.search(r"Solution to Exercise 2\.1\W*Exercise 2\.2", text)
+    code = "\n".join(tab.locator(".jp-CodeCell .cm-content:visible").all_inner_texts())
+    assert "profile =" in code and not re.findall(r"_reading|page\.quote|pip install", code)
+
+
+def test_a_changed_parameter_reaches_the_sentences_and_the_figures(tab, text):
+    pictures = tab.locator(".jp-OutputArea img")
+    before = pictures.evaluate_all("all => all.map(image => image.src)")
+    tab.evaluate(EDIT, [r"^k = \d+", "k = 37"])
+    changed = run_all(tab)
+    assert "37" in changed and changed != text
+    assert pictures.evaluate_all("all => all.map(image => image.src)") != before
+
+
+def test_a_link_leads_to_its_place_in_another_chapter(tab, text):
+    link = tab.locator(".jp-RenderedMarkdown a[href*='loss.ipynb'][href*='#']:visible").first
+    label = link.get_attribute("href").partition("#")[2]
+    link.click()
+    target = tab.locator(f"a[name='{label}']").locator(
+        "xpath=ancestor::*[@data-windowed-list-index or contains(@class, 'jp-Cell')][1]"
+    )
+    expect(target).to_be_in_viewport(timeout=60_000)

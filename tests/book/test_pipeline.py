@@ -13,8 +13,10 @@ from bs4 import BeautifulSoup
 from joblib import cpu_count
 
 from mdlib.report import paths
-from mdlib.report.build import book, site
+from mdlib.report.build import book, repository, site
 from mdlib.report.lab import page
+
+pytestmark = pytest.mark.slow
 
 FIGURE = """
 import sys
@@ -62,7 +64,8 @@ def test_a_book_is_executed_and_rendered(toy, capfd, snapshot, monkeypatch):
     monkeypatch.setenv("GITHUB_REPOSITORY", "owner/name")
     monkeypatch.setenv("GITHUB_REF_NAME", "trunk")
     monkeypatch.delenv("GITHUB_HEAD_REF", raising=False)
-    ask = f"if False:\n    repository = {site.ASK_ADDRESS}"
+    monkeypatch.setenv("MDLIB_COLAB_BRANCH", "copies")
+    ask = f"if False:\n    repository = {repository.ASK_ADDRESS}"
     toy.chapter("one", ask, FIGURE, text="Twice is {glue:text}`twice`, in {numref}`fig-line`.")
     toy.chapter("two", text="Again {glue:text}`one.ipynb::twice`.", parameters="other = 1")
     sources = snapshot(toy.root)
@@ -79,11 +82,18 @@ def test_a_book_is_executed_and_rendered(toy, capfd, snapshot, monkeypatch):
     assert one.select_one("figure#fig-line figcaption .math").text == r"\(x^2\)"
     assert one.text.count(r"The curve \(") == 1
     links = {link["href"] for link in one.select("a[href]")}
-    assert "https://mybinder.org/v2/gh/owner/name/trunk?urlpath=lab/tree/book/one.ipynb" in links
-    assert "https://colab.research.google.com/github/owner/name/blob/trunk/book/one.ipynb" in links
+    assert (
+        "https://mybinder.org/v2/gh/owner/name/trunk?urlpath=lab/tree/notebooks/one.ipynb" in links
+    )
+    assert "https://colab.research.google.com/github/owner/name/blob/copies/one.ipynb" in links
     assert "../_sources/book/one.ipynb" in links
     download = nbformat.read(toy.out / "_sources/book/one.ipynb", 4)
-    assert download.cells[2].source.endswith('repository = "https://github.com/owner/name"')
+    assert "https://github.com/owner/name@trunk" in download.cells[1].source
+    shown = [
+        output.get("data", {}) for cell in download.cells for output in cell.get("outputs", [])
+    ]
+    assert any("image/png" in data for data in shown)
+    assert any("42 (quick), in [Fig. 1.1]" in data.get("text/markdown", "") for data in shown)
     assert snapshot(toy.root) == sources
     leaks = (b"mdlib-book-", os.fsencode(toy.root))
     assert not [name for name, data in snapshot(toy.out).items() if any(x in data for x in leaks)]

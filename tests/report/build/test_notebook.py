@@ -7,6 +7,8 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from mdlib.report.build import notebook
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def write(tmp_path):

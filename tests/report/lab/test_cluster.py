@@ -16,6 +16,8 @@ import pytest
 from mdlib.report.lab import cluster
 from mdlib.report.lab.sweep import SchedulerError, check_scheduler, grid, sweep
 
+pytestmark = pytest.mark.slow
+
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 

@@ -22,6 +22,8 @@ from mdlib._solvers import auto
 from mdlib.report.lab import trial
 from mdlib.report.lab.fingerprint import fingerprint
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def data():

@@ -19,6 +19,8 @@ from mdlib.report.study import splitting as own_split
 from mdlib.report.study.budget import Budget
 from mdlib.report.study.comparison import compare
 
+pytestmark = pytest.mark.slow
+
 
 def blobs(y, d=4):
     rng = np.random.default_rng(0)

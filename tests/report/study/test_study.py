@@ -16,6 +16,8 @@ from mdlib.report.build import notebook
 from mdlib.report.study import command as study
 from mdlib.report.study import splitting as own_split
 
+pytestmark = pytest.mark.slow
+
 LABELS = ["<script>alert(1)</script>", "$x^$", "{glue}`a`", "=1+1", "\"'\\ 猫 {{7*7}}"]
 COLUMN = '{label} "$y$" <b>'
 TRAIN = "<i>{a} $b$ 'c'.csv"

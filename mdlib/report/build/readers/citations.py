@@ -24,7 +24,8 @@ class Bibliography:
         entry = self.entries[key]
         people = entry.persons.get("author") or entry.persons.get("editor") or []
         names = [" ".join(map(str, p.rich_prelast_names + p.rich_last_names)) for p in people]
-        return f"{names[0]} et al." if len(names) > 2 else " and ".join(names) or key
+        many = len(names) > 2 or "others" in names
+        return f"{names[0]} et al." if many else " and ".join(names) or key
 
     def year(self, key: str) -> str:
         """Return the year of an entry."""

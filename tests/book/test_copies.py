@@ -1,0 +1,88 @@
+"""The readers' copies have all that their chapters have, and a reader's edits stay."""
+
+import re
+
+import nbformat
+import pytest
+
+from mdlib.report import cli, paths
+from mdlib.report.build import notebook
+from mdlib.report.build.readers import cells, myst, plain
+from mdlib.report.build.readers.outline import Outline
+
+OUTLINE = Outline(paths.ROOT)
+QUOTE = """
+from mdlib.report.lab import page
+page.quote(error=f"{k / 8:.1%}", name="*a* $b$")
+page.claim(holds_small=k < 3)
+"""
+TEXT = "The error of {glue:text}`name` is {glue:text}`error`. It is small.{glue:text}`holds_small`"
+
+
+def prose(copy):
+    shown = [output.get("data", {}) for cell in copy.cells for output in cell.get("outputs", [])]
+    texts = [cell.source for cell in copy.cells if cell.cell_type == "markdown"]
+    return "\n".join(texts + [data.get("text/markdown", "") for data in shown])
+
+
+@pytest.mark.parametrize("name", OUTLINE.paths)
+def test_a_copy_has_all_the_code_and_no_myst(name):
+    page, source = plain.Page(OUTLINE, name, "{}.ipynb".format), myst.read(OUTLINE.paths[name])
+    copy = cells.derive(page, source)
+    nbformat.validate(copy)
+    assert page.unresolved == []
+    assert not re.findall(r"```\{|\{[\w:]+\}`|^:label:|^\([\w-]+\)=|⟦", prose(copy), re.MULTILINE)
+    code = [cell.source for cell in copy.cells if cell.cell_type == "code"]
+    for cell in [cell for cell in source.cells if cell.cell_type == "code"][1:]:
+        assert any(text.endswith(cell.source) for text in code)
+
+
+def test_every_link_between_copies_has_its_target(tmp_path):
+    assert cli.main(["notebooks", str(tmp_path)]) == 0
+    texts = {path.name: prose(notebook.read(path)) for path in tmp_path.iterdir()}
+    links = [
+        (file or name, label)
+        for name, text in texts.items()
+        for file, label in re.findall(r"\]\(([\w-]+\.ipynb)?#([^)]+)\)", text)
+    ]
+    assert len(links) > 200
+    assert [link for link in links if f'<a id="{link[1]}"' not in texts[link[0]]] == []
+
+
+def test_the_page_for_lecturers_grades_every_exercise():
+    exercises = {k for k, target in OUTLINE.targets.items() if target.words.startswith("Exercise ")}
+    graded = re.findall(r"^\| \{ref\}`(ex-[\w-]+)`", OUTLINE.paths["teaching"].read_text(), re.M)
+    assert sorted(graded) == sorted(exercises)
+
+
+def test_only_unedited_copies_follow_the_book(toy, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(paths, "ROOT", toy.root)
+    folder, names = tmp_path / "copies", ("edited", "run", "damaged")
+    for name in names:
+        toy.chapter(name, "k", text="Old.")
+    assert cli.main(["notebooks", str(folder)]) == 0
+    edited, run = (notebook.read(folder / f"{name}.ipynb") for name in names[:2])
+    edited.cells[-1].source += " + 1"
+    run.cells[-1].execution_count = 3
+    nbformat.write(edited, folder / "edited.ipynb")
+    nbformat.write(run, folder / "run.ipynb")
+    (folder / "damaged.ipynb").write_text("{ my notes")
+    for name in names:
+        toy.chapter(name, "k", text="New.")
+    assert cli.main(["notebooks", str(folder)]) == 0
+    assert notebook.read(folder / "edited.ipynb") == edited
+    assert (folder / "damaged.ipynb").read_text() == "{ my notes"
+    assert "New." in prose(notebook.read(folder / "run.ipynb"))
+    assert "Kept your edited.ipynb" in capsys.readouterr().out
+    assert cli.main(["notebooks", str(toy.root / "book")]) == 1
+
+
+@pytest.mark.slow
+def test_a_copy_opens_with_its_numbers_and_follows_a_parameter(toy, tmp_path, monkeypatch):
+    monkeypatch.setattr(paths, "ROOT", toy.root)
+    toy.chapter("one", QUOTE, text=TEXT)
+    assert cli.main(["notebooks", str(tmp_path / "copies"), "--run"]) == 0
+    text = prose(notebook.read(path := tmp_path / "copies/one.ipynb"))
+    assert "is 25.0%. It is small." in text and "supported" not in text and "*a*" not in text
+    text = prose(notebook.execute(path, {"k": 4}, cwd=tmp_path))
+    assert "is 50.0%. It is small. <mark>" in text
