@@ -19,6 +19,7 @@ PROVIDERS = {
     "fasttext": "fasttext-numpy2",
     "markdown_it": "markdown-it-py",
     "pecos": "libpecos",
+    "PIL": "pillow",
     "sklearn": "scikit-learn",
     "yaml": "pyyaml",
 }

@@ -36,6 +36,6 @@ jobs:
       - run: make lint
       # Tests never download, and none may skip here. The runner's image has Chrome.
       - run: make data
-      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-xetex poppler-utils
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-xetex texlive-fonts-recommended poppler-utils
       - run: make test test-slow EXTRAS=benchmark
       - run: make book ARGS=--check

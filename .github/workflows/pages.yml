@@ -33,7 +33,7 @@ jobs:
           key: data-${{ hashFiles('mdlib/data/aloi.py', 'mdlib/data/clinc150.py', 'mdlib/data/wordnet.py') }}
       - run: make data
       # The PDF also needs a browser, and the runner's image has Chrome.
-      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-xetex
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-xetex texlive-fonts-recommended
       - id: pages
         uses: actions/configure-pages@v6
       - run: make pdf ARGS=--check

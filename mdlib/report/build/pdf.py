@@ -13,10 +13,11 @@ import yaml
 from mdlib.report.build import reaper
 from mdlib.report.build.typeset import FILE, stills
 
-#: Debian and Ubuntu have all of TeX that is needed in this package and its dependencies.
-TEX_PACKAGE = "texlive-xetex"
+#: Debian and Ubuntu have all of TeX that is needed in these packages and their dependencies.
+TEX_PACKAGES = "texlive-xetex texlive-fonts-recommended"
 # One file from each of those packages. Other distributions of TeX divide them differently.
-_TEX_FILES = ("fontspec.sty", "framed.sty", "titlesec.sty", "pict2e.sty", "lmroman10-regular.otf")
+_TEX_FILES = ["fontspec.sty", "framed.sty", "titlesec.sty", "pict2e.sty"]
+_TEX_FILES += ["lmroman10-regular.otf", "pzdr.tfm"]
 _MOST_PASSES = 5
 _FAULTS = {
     r"Missing character: There is no (.+?) in font": "no font has the character {}",
@@ -31,7 +32,7 @@ _FAULTS = {
 def check() -> None:
     """Say what has to be installed first, if anything."""
     missing = []
-    advice = f"on Debian or Ubuntu, apt install --no-install-recommends {TEX_PACKAGE}"
+    advice = f"on Debian or Ubuntu, apt install --no-install-recommends {TEX_PACKAGES}"
     if not all(map(shutil.which, ("xelatex", "xdvipdfmx", "kpsewhich"))):
         missing.append(f"XeLaTeX, from TeX Live or MacTeX: {advice}")
     else:

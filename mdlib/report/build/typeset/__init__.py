@@ -66,7 +66,7 @@ def _add_button(app: Sphinx, page: str, template: str, context: dict[str, Any], 
 
 def setup(app: Sphinx) -> dict[str, bool]:
     """Register the extension."""
-    app.connect("config-inited", _configure)
+    app.connect("config-inited", _configure, priority=950)  # once _toc.yml has named the root
     app.connect("doctree-resolved", _link_front_page)
     app.connect("html-page-context", _add_button, priority=800)
     app.add_post_transform(layout.Blocks)

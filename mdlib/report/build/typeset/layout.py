@@ -25,7 +25,8 @@ class page_number(nodes.Inline, nodes.Element):
 
 def page_of(node: nodes.Node) -> str:
     """Return the name of the site's page that a node of the whole book comes from."""
-    while not isinstance(node, addnodes.start_of_file | nodes.document):
+    # Sphinx marks each section with its page as it joins the pages.
+    while not (isinstance(node, nodes.section | nodes.document) and "docname" in node):
         node = node.parent
     return node["docname"]
 
@@ -90,6 +91,8 @@ def arrange(app: Sphinx, tree: nodes.document, root: str) -> None:
         return
     outputs.drop_hidden(tree)
     outputs.convert_html(tree, Path(app.srcdir, "book", "figures"))
+    for image in tree.findall(nodes.image):  # Sphinx has not seen the interactive figures' stills
+        app.env.images.add_file(root, image["uri"])
     for kind, node_type in ("figure", nodes.figure), ("displaymath", nodes.math_block):
         for node in tree.findall(node_type):
             node["site_number"] = number(app.env, node, kind)
