@@ -35,7 +35,7 @@ sphinx:
     autodoc_typehints: none
     bibtex_reference_style: author_year
     # A copied command comes without its prompt and its comment.
-    copybutton_exclude: .linenos, .highlight-console :is(.c1, .w:has(+ .c1))
+    copybutton_exclude: .linenos, .gp ~ :is(.c1, .w:has(+ .c1))
     copybutton_line_continuation_character: \
     copybutton_prompt_is_regexp: true
     copybutton_prompt_text: '\$ |>>> |\.\.\. '

@@ -5,8 +5,7 @@
   // Phones hide scroll bars, so a box that is too narrow says so. Only then is it a tab stop.
   function announceScrolling(article) {
     const hints = new Map();
-    const observer = new ResizeObserver((entries) => {
-      const boxes = entries.map((entry) => entry.target);
+    const update = (boxes) => {
       const wide = boxes.map((box) => box.scrollWidth > box.clientWidth + 3);
       boxes.forEach((box, i) => {
         box.classList.toggle("scrolls", wide[i]);
@@ -19,9 +18,12 @@
         }
         if (hints.has(box)) hints.get(box).hidden = !wide[i];
       });
-    });
+    };
+    const observer = new ResizeObserver((entries) => update(entries.map((entry) => entry.target)));
     const boxes = "div.math > mjx-container, span.math, pre, .table-box, .pst-scrollable-table-container, .picture";
     article.querySelectorAll(boxes).forEach((box) => observer.observe(box));
+    // A font changes what a box holds, and not always the size of the box.
+    document.fonts.addEventListener("loadingdone", () => update([...article.querySelectorAll(boxes)]));
   }
 
   function offerEnlarging(image) {

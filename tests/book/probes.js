@@ -66,7 +66,8 @@
       if (e.matches("summary, button:not(.bk-active), input, [role=slider], a.csv, .scroll-hint"))
         return shown(e) ? [`dead control: ${name(e)}`] : [];
       if (e.matches(".toggle-hidden")) return [`folded: ${name(e)}`];
-      if (!shown(e)) return [];
+      // bokeh keeps an empty box for each thing that it draws on its canvas.
+      if (!shown(e) || e.matches(".bk-CartesianFrame, .bk-GlyphRenderer")) return [];
       if (e.matches("div.cell") && ![...e.querySelectorAll(content)].some(shown)) return [`empty: ${name(e)}`];
       const { right, height } = (e.querySelector(":scope > mjx-math") ?? e).getBoundingClientRect();
       if (overflows(e) || right > edge) return [`cut: ${name(e)}`];

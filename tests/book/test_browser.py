@@ -261,7 +261,7 @@ def test_each_kind_of_fault_is_noticed(tab, serve, folder, tmp_path):
         <p>\(\nosuchmacro\) $x$ {{numref}} np.float64(1) /home/me 50%|## &lt;Axes: &gt;</p>
         <div class="output stderr" style="width: 500px">warning</div></article>""")
     kinds = {fault.split(":")[0] for fault in faults(tab, serve(tmp_path), tmp_path, "bad.html")}
-    assert kinds == {*STRAY, *UNRENDERED} | {
+    assert kinds == {*STRAY, *IN_RESULTS, *UNRENDERED} | {
         *("broken link", "script error", "outside request", "console", "failed formula"),
         *("stderr", "no alt text", "sideways scrolling"),
     }

@@ -11,6 +11,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from bokeh.plotting import figure
 from mdlib.report.lab import page
+print("ℓ2 in a listing")
 page.quote(error="12.5% & $x_1$")
 page.show(plt.subplots()[0], name="fig-a", caption="At rest.", alt="Empty axes")
 plot = figure(height=200)
@@ -25,6 +26,10 @@ By {prf:ref}`thm-a` and {numref}`fig-b`, the error is {glue:text}`error` {cite}`
 :label: thm-a
 It is small.
 ```
+
+| a | b |
+| - | - |
+| 1 | 2 |
 
 ```{exercise}
 :label: ex-a
@@ -54,9 +59,10 @@ def test_a_book_is_typeset_and_linked(toy, tex):
     text = " ".join(subprocess.check_output(["pdftotext", pdf, "-"], text=True).split())
     assert "By Theorem 2.1 and Fig. 2.2, the error is 12.5% & $x_1$" in text
     assert re.search(r"Contents.*Beck.*At rest.*In play.*Solutions.*Because of convexity", text)
-    assert "input{x} ℓ1" in text and "??" not in text
+    assert "input{x} ℓ1" in text and "ℓ2 in a listing" in text and "??" not in text
     assert subprocess.check_output(["pdfimages", "-list", pdf], text=True).count(" image ") == 2
     assert 'href="../book.pdf"' in toy.html("one") and "one PDF" in toy.html("intro")
+    assert "pst-scrollable-table-container" in toy.html("one")
 
 
 @pytest.mark.slow

@@ -48,6 +48,12 @@ def _configure(app: Sphinx, config: Config) -> None:
     ]
 
 
+def _choose_writer(app: Sphinx) -> None:
+    # If any writer is registered, the site's theme leaves out its own, and tables do not scroll.
+    if app.builder.format == "latex":
+        app.set_translator("latex", writer.Writer)
+
+
 def _link_front_page(app: Sphinx, tree: nodes.document, page: str) -> None:
     if app.builder.format == "html" and page == app.config.root_doc:
         link = nodes.reference("", "one PDF", refuri="../" * page.count("/") + FILE)
@@ -71,5 +77,5 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("html-page-context", _add_button, priority=800)
     app.add_post_transform(layout.Blocks)
     app.connect("doctree-resolved", layout.arrange, priority=900)
-    app.set_translator("latex", writer.Writer)
+    app.connect("builder-inited", _choose_writer)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -15,6 +15,10 @@ _PIECE = re.compile(r"[^_/.,=(-]{1,16}[_/.,=(-]*|[_/.,=(-]{1,16}")
 _SHORT_TEXT, _SHORT_ROWS = 1000, 16
 
 
+def _with_fallback(latex: str) -> str:
+    return _UNUSUAL.sub(lambda match: rf"\mdglyph{{{match[0]}}}", latex)
+
+
 class Writer(LaTeXTranslator):
     """Sphinx's writer, with the site's numbers, and with formulas and tables that fit."""
 
@@ -24,7 +28,15 @@ class Writer(LaTeXTranslator):
         self.sectionlevel = self.sectionnames.index("chapter") - 1
 
     def encode(self, text: str) -> str:
-        return _UNUSUAL.sub(lambda match: rf"\mdglyph{{{match[0]}}}", super().encode(text))
+        return _with_fallback(super().encode(text))
+
+    def visit_literal_block(self, node: nodes.Element) -> None:
+        start = len(self.body)
+        try:
+            super().visit_literal_block(node)
+        except nodes.SkipNode:  # it was highlighted, which bypasses `encode`
+            self.body[start:] = map(_with_fallback, self.body[start:])
+            raise
 
     def visit_Text(self, node: nodes.Text) -> None:
         if self.in_title:
