@@ -53,11 +53,13 @@ def tex(chromium):
 def test_a_book_is_typeset_and_linked(toy, tex):
     (toy.root / "book/bibliography.md").write_text("# Bibliography\n\n```{bibliography}\n```\n")
     toy.pages["bibliography"] = "book/bibliography.md"
+    (toy.root / "book/intro.md").write_text("# A toy book\n\nBegin with {ref}`ex-a`.\n")
     toy.chapter("one", CODE, text=TEXT)
     assert toy.build("--pdf") == 0
     pdf = toy.out / "book.pdf"
     text = " ".join(subprocess.check_output(["pdftotext", pdf, "-"], text=True).split())
     assert "By Theorem 2.1 and Fig. 2.2, the error is 12.5% & $x_1$" in text
+    assert "Begin with Exercise 2.1." in text
     assert re.search(r"Contents.*Beck.*At rest.*In play.*Solutions.*Because of convexity", text)
     assert "input{x} ℓ1" in text and "ℓ2 in a listing" in text and "??" not in text
     assert subprocess.check_output(["pdfimages", "-list", pdf], text=True).count(" image ") == 2

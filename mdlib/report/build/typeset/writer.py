@@ -9,8 +9,8 @@ from mdlib.report.build.typeset import layout
 
 # A character that the font may lack, with its accents.
 _UNUSUAL = re.compile("[^\\x00-\\x7f\u0300-\u036f][\u0300-\u036f]*")
-# Where a long name or path may break. Failing those, a word breaks at every 16th character.
-_PIECE = re.compile(r"[^_/.,=(-]{1,16}[_/.,=(-]*|[_/.,=(-]{1,16}")
+# Where a long name or path may break. Failing those, a word breaks at every 24th character.
+_PIECE = re.compile(r"[^_/.,=(-]{1,24}[_/.,=(-]*|[_/.,=(-]{1,24}")
 #: A table with more text than this, or more rows, may continue on the next page.
 _SHORT_TEXT, _SHORT_ROWS = 1000, 16
 
@@ -73,7 +73,8 @@ class Writer(LaTeXTranslator):
     def visit_block(self, node: nodes.Element) -> None:
         anchors = "".join(rf"\mdanchor{{{name}}}" for name in node.get("anchors", []))
         labels = self.hypertarget_to(node, anchor=True) if node["ids"] else ""
-        if node["kind"] == "exercise":  # as sphinx-exercise refers to it
+        if node["kind"] == "exercise":  # sphinx-exercise asks LaTeX for its number, by either label
+            labels = rf"\mdnumber{{{node['name'].partition(' ')[2]}}}{labels}"
             labels += rf"\label{{exercise:{node['ids'][0]}}}"
         self.no_latex_floats += 1
         heading, content = self._written(node[:1]), self._written(node[1:])
