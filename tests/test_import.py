@@ -18,7 +18,11 @@ def test_importing_mdlib_loads_no_jupyter_or_plotting_code():
 
 SMALL_PROGRAM = """
 import sys
-sys.modules.update(dict.fromkeys(sys.argv[1:]))  # None makes an import fail
+class Absent:
+    def find_spec(name, path, target=None):
+        if name in sys.argv[1:]:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+sys.meta_path.insert(0, Absent)
 import mdlib
 print(mdlib.__file__)
 X = [[0.0, 1.0], [1.0, 0.0]] * 5

@@ -23,6 +23,8 @@ continued = runpy.run_path(str(HERE / "write_runs.py"))["continued"]
     "path", sorted(HERE.glob("runs-*/*.pickle")), ids=lambda p: f"{p.parent.name}-{p.stem}"
 )
 def test_a_pickled_run_predicts_the_same_and_continues(path):
+    if path.stem == "pipeline" and pd.__version__.startswith("2."):
+        pytest.xfail("the fixture holds a table of pandas 3, which pandas 2 cannot unpickle")
     case = pickle.loads(path.read_bytes())
     model, X = pickle.loads(case["model"]), case["X"]
     close = {"atol": 1e-5 * abs(case["scores"]).max(), "rtol": 0}
