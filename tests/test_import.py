@@ -18,11 +18,9 @@ def test_importing_mdlib_loads_no_jupyter_or_plotting_code():
 
 SMALL_PROGRAM = """
 import sys
-class Absent:
-    def find_spec(name, path, target=None):
-        if name in sys.argv[1:]:
-            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-sys.meta_path.insert(0, Absent)
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in sys.argv[1:] else find(name, *rest)
 import mdlib
 print(mdlib.__file__)
 X = [[0.0, 1.0], [1.0, 0.0]] * 5

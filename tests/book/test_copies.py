@@ -12,9 +12,11 @@ from mdlib.report.build.readers.outline import Outline
 
 OUTLINE = Outline(paths.ROOT)
 QUOTE = """
+import pandas as pd
 from mdlib.report.lab import page
 page.quote(error=f"{k / 8:.1%}", name="*a* $b$")
 page.claim(holds_small=k < 3)
+page.table(pd.DataFrame({"k": [k]}), name="tab-k")
 """
 TEXT = "The error of {glue:text}`name` is {glue:text}`error`. It is small.{glue:text}`holds_small`"
 
@@ -81,7 +83,9 @@ def test_only_unedited_copies_follow_the_book(toy, tmp_path, monkeypatch, capsys
 def test_a_copy_opens_with_its_numbers_and_follows_a_parameter(toy, tmp_path, monkeypatch):
     monkeypatch.setattr(paths, "ROOT", toy.root)
     toy.chapter("one", QUOTE, text=TEXT)
+    toy.chapter("two", "k", text="We found {glue:text}`one.ipynb::error`.")
     assert cli.main(["notebooks", str(tmp_path / "copies"), "--run"]) == 0
+    assert "We found 25.0%." in prose(notebook.read(tmp_path / "copies/two.ipynb"))
     text = prose(notebook.read(path := tmp_path / "copies/one.ipynb"))
     assert "is 25.0%. It is small." in text and "supported" not in text and "*a*" not in text
     text = prose(notebook.execute(path, {"k": 4}, cwd=tmp_path))

@@ -62,7 +62,8 @@ def test_a_book_is_typeset_and_linked(toy, tex):
     assert "Begin with Exercise 2.1." in text
     assert re.search(r"Contents.*Beck.*At rest.*In play.*Solutions.*Because of convexity", text)
     assert "input{x} ℓ1" in text and "ℓ2 in a listing" in text and "??" not in text
-    assert subprocess.check_output(["pdfimages", "-list", pdf], text=True).count(" image ") == 2
+    images = subprocess.check_output(["pdfimages", "-list", pdf], text=True)
+    assert len(re.findall(r" image +\d{3,} +\d{3,} ", images)) == 2, images
     assert 'href="../book.pdf"' in toy.html("one") and "one PDF" in toy.html("intro")
     assert "pst-scrollable-table-container" in toy.html("one")
 

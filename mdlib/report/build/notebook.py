@@ -122,6 +122,7 @@ def execute(
         # Workers that are killed cannot remove their own temporary files.
         environment |= {"TMPDIR": str(scratch), "MDLIB_LEDGER": str(ledger)}
         environment.pop("MPLBACKEND", None)
+        environment["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or Colab's ipykernel warns at start
         if not sys.stderr.isatty():
             environment.setdefault("TQDM_MININTERVAL", "15")
         # The kernel also sends us what it writes here. Its dying workers' last words are noise.

@@ -24,7 +24,7 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from myst_nb import glue
 
-from mdlib.report.lab import export, reading
+from mdlib.report.lab import chapters, export, reading
 from mdlib.report.lab.parameters import PUBLISHED
 from mdlib.report.lab.reading import UNSUPPORTED
 
@@ -167,7 +167,7 @@ def _exhibit(kind: str, name: str | None, data: pd.DataFrame) -> dict[str, Any]:
     if name is not None and not re.fullmatch(r"\w[\w.-]*", name):
         raise ValueError(f"the name of a {kind} must be letters, digits and hyphens, not {name!r}")
     about = {"kind": kind, "name": name, "csv": export.to_csv(pd.DataFrame(data))}
-    if ledger := os.environ.get("MDLIB_LEDGER"):
+    if (ledger := os.environ.get("MDLIB_LEDGER")) and not chapters.BORROWING.get():
         with open(ledger, "a", encoding="utf-8") as file:
             print(name or kind, file=file)
     return about
