@@ -32,7 +32,8 @@ book: $(call installed,base) ## run the chapters and render the book
 pdf: $(call installed,pdf) ## the same, with the whole book as _build/html/book.pdf
 	$(BIN)/mdlib book --pdf $(ARGS)
 
-# .jupyter turns off jupyterlab-myst, which would number every formula a second time.
+# .jupyter turns off jupyterlab-myst, which would number every formula a second time, and has
+# JupyterLab draw all cells at once, without which links miss their targets.
 lab: $(call installed,lab) ## open the chapters in JupyterLab
 	-$(BIN)/mdlib notebooks $(RUN)
 	JUPYTER_CONFIG_PATH="$(CURDIR)/.jupyter:$$JUPYTER_CONFIG_PATH" \

@@ -20,7 +20,8 @@ from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
 from mdlib.report import paths
-from mdlib.report.build import site
+from mdlib.report.build import notebook, site
+from mdlib.report.build.readers.outline import Outline
 
 pytestmark = pytest.mark.slow
 
@@ -249,6 +250,28 @@ def test_every_figure_and_computed_table_links_to_its_numbers(tab, address, fold
         assert response.ok and not pd.read_csv(io.BytesIO(response.body())).empty, links[0]["href"]
     assert all(image.find_parent("figure") for image in page.select(".cell_output img"))
     assert not page.select(".unsupported")
+
+
+def test_the_readers_copies_have_the_numbers_of_the_site(folder):
+    numbered = 0
+    for label, target in Outline(paths.ROOT).targets.items():
+        if number := re.fullmatch(r"(?:[A-Z][a-z.]+ |\()(\d+\.\d+)\)?", target.words):
+            page = parse(folder / "book" / f"{target.page}.html")
+            element = page.find(id=[label.lower(), f"equation-{label}"])
+            shown = element.select_one(".caption-number, .eqno").text
+            assert re.search(r"\d+\.\d+", shown)[0] == number[1], label
+            numbered += 1
+    assert numbered > 100
+
+
+def test_a_download_is_a_chapter_with_its_outputs(folder):
+    for name in (name for name, path in site.pages(paths.ROOT).items() if path.suffix == ".ipynb"):
+        link = parse(folder / "book" / f"{name}.html").select_one("a.btn-download-source-button")
+        cells = notebook.read(folder / "book" / link["href"]).cells
+        shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
+        text = "\n".join(data.get("text/markdown", "") for data in shown)
+        assert any("text/html" in data or "image/png" in data for data in shown), name
+        assert not re.findall(r"run to see|⟦|\{[\w:]+\}`", text), name
 
 
 def test_each_kind_of_fault_is_noticed(tab, serve, folder, tmp_path):

@@ -48,6 +48,10 @@ def test_every_link_between_copies_has_its_target(tmp_path):
         for file, label in re.findall(r"\]\(([\w-]+\.ipynb)?#([^)]+)\)", text)
     ]
     assert len(links) > 200
+    for name in texts:
+        for cell in notebook.read(tmp_path / name).cells:
+            if "<a id=" in prose(nbformat.v4.new_notebook(cells=[cell])):
+                texts[name] += f'<a id="cell-id={cell.id}"'
     assert [link for link in links if f'<a id="{link[1]}"' not in texts[link[0]]] == []
 
 

@@ -31,10 +31,6 @@ def lab(tmp_path_factory):
     assert cli.main(["notebooks", str(home / "notebooks")]) == 0
     env = {f"JUPYTER_{name}_DIR": str(home / name) for name in ("CONFIG", "DATA", "RUNTIME")}
     env["JUPYTER_CONFIG_PATH"] = str(paths.ROOT / ".jupyter")
-    settings = home / "CONFIG/lab/user-settings/@jupyterlab/notebook-extension"
-    settings.mkdir(parents=True)
-    # Or cells outside the window would not be drawn.
-    (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
     command = [sys.executable, "-m", "jupyterlab", home / "notebooks", "--no-browser"]
     command += ["--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
     # These three would ask outside hosts for news.
@@ -103,10 +99,7 @@ def test_a_changed_parameter_reaches_the_sentences_and_the_figures(tab, text):
 
 
 def test_a_link_leads_to_its_place_in_another_chapter(tab, text):
-    link = tab.locator(".jp-RenderedMarkdown a[href*='loss.ipynb'][href*='#']:visible").first
-    label = link.get_attribute("href").partition("#")[2]
-    link.click()
-    target = tab.locator(f"a[name='{label}']").locator(
-        "xpath=ancestor::*[@data-windowed-list-index or contains(@class, 'jp-Cell')][1]"
+    tab.get_by_role("link", name="Proposition 1.2").first.click()
+    expect(tab.locator("strong", has_text="A subgradient with two rows")).to_be_in_viewport(
+        timeout=60_000
     )
-    expect(target).to_be_in_viewport(timeout=60_000)

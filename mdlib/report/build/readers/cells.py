@@ -117,7 +117,10 @@ class _Builder:
                 self.waiting.append(self.page.block(block))
         elif block.kind != "exercise-end":
             self._leave_solution()
-            self.waiting.append(self.page.block(block))
+            text = self.page.block(block)
+            if "<a id=" in text:  # a link from another copy leads to the top of a cell
+                self._flush()
+            self.waiting.append(text)
 
     def _heading(self, words: str, level: int) -> None:
         """Start a cell with a heading, since front ends fold and list whole cells."""

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
+import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import nbformat
@@ -20,6 +21,7 @@ from mdlib.report.lab import datasets
 #: Where `make lab` and Binder keep the copies, from the top of the repository.
 DEFAULT = "notebooks"
 FORMAT_VERSION = 1
+_LINK = re.compile(r"(?<=\]\()[\w-]+\.ipynb#[^)]+")
 
 
 def write(folder: Path, run: bool = False) -> Path:
@@ -35,24 +37,47 @@ def write(folder: Path, run: bool = False) -> Path:
         raise NotADirectoryError(f"{folder} is not a folder: choose another")
     folder.mkdir(parents=True, exist_ok=True)
 
-    files = [folder / f"{name}.ipynb" for name in outline.paths]
-    for path in files:
-        copy = derive(outline, path.stem)
+    files = {folder / f"{name}.ipynb": copy for name, copy in derive(outline).items()}
+    for path, copy in files.items():
         if _inspect(path)[0] != copy.metadata.mdlib.cells and not _save(copy, path):
             print(f"Kept your {path.name}. For the book's newer one, rename yours and repeat this.")
     if run:
         _run([path for path in files if _awaits_a_run(path)])
-    return files[0]
+    return next(iter(files))
 
 
-def derive(outline: Outline, name: str) -> NotebookNode:
-    """Return a page's copy for the folder. It reads all but the cheapest jobs from the records."""
-    source = myst.read(outline.paths[name])
-    for cell in notebook.tagged(source, "parameters"):
-        cell.source = notebook.assign(cell.source, {"profile": "quick"})
-    copy = cells.derive(plain.Page(outline, name, "{}.ipynb".format), source)
-    copy.metadata.mdlib = NotebookNode(format=FORMAT_VERSION, cells=_checksum(copy))
-    return copy
+def derive(outline: Outline) -> dict[str, NotebookNode]:
+    """Return each page's copy. It reads all but the cheapest jobs from the records."""
+    copies = {}
+    for name, path in outline.paths.items():
+        source = myst.read(path)
+        for cell in notebook.tagged(source, "parameters"):
+            cell.source = notebook.assign(cell.source, {"profile": "quick"})
+        copies[name] = cells.derive(plain.Page(outline, name, "{}.ipynb".format), source)
+    _aim_at_cells(copies)
+    for copy in copies.values():
+        copy.metadata.mdlib = NotebookNode(format=FORMAT_VERSION, cells=_checksum(copy))
+    return copies
+
+
+def _aim_at_cells(copies: Mapping[str, NotebookNode]) -> None:
+    """In a notebook that it has yet to draw, JupyterLab finds a cell but not an anchor."""
+    places = {
+        f"{name}.ipynb#{label}": f"{name}.ipynb#cell-id={cell.id}"
+        for name, copy in copies.items()
+        for cell in copy.cells
+        for holder, key in _texts(cell)
+        for label in re.findall(r'<a id="([^"]+)"', holder[key])
+    }
+    for copy in copies.values():
+        for holder, key in (text for cell in copy.cells for text in _texts(cell)):
+            holder[key] = _LINK.sub(lambda link: places.get(link[0], link[0]), holder[key])
+
+
+def _texts(cell: NotebookNode) -> list[tuple[NotebookNode, str]]:
+    """Return where a cell that has not run keeps its source and its Markdown outputs."""
+    shown = [(output.data, "text/markdown") for output in cell.get("outputs", [])]
+    return [(cell, "source"), *shown]
 
 
 def _run(files: Sequence[Path]) -> None:
