@@ -43,7 +43,7 @@ test: $(call installed,test) ## run the quick tests, on every core
 	$(BIN)/python -m pytest -m "not slow" -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-slow: $(call installed,test) ## run the other tests, which build books and drive a browser
-	$(BIN)/python -m pytest -m slow $(ARGS)
+	$(BIN)/python -m pytest -m slow -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-lowest: .venv/.created ## test in .venv-lowest, at the lowest versions that pyproject.toml allows
 	$(BIN)/python -m pip install --quiet uv

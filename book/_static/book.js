@@ -83,6 +83,7 @@
     sheet.replaceSync(CONTROLS);
     for (const root of panels.flatMap(shadowRoots)) {
       root.adoptedStyleSheets = [...root.adoptedStyleSheets, sheet];
+      root.querySelector(".bk-events")?.setAttribute("tabindex", -1); // a plot takes no keys
       const title = root.querySelector(".bk-slider-title")?.textContent.split(":")[0];
       root.querySelector("[role=slider]")?.setAttribute("aria-label", title);
     }

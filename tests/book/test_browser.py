@@ -59,21 +59,16 @@ REDRAWN = "() => new Promise(done => requestAnimationFrame(() => requestAnimatio
 
 
 @pytest.fixture(scope="module")
-def built(chromium, tmp_path_factory):
-    """The folder of the site, and what the build wrote to stderr if it was made here."""
+def folder(chromium, tmp_path_factory):
     if folder := os.environ.get("MDLIB_SITE"):
-        return Path(folder).resolve(), None
+        return Path(folder).resolve()
     scratch = tmp_path_factory.mktemp("book")
     command = [sys.executable, "-m", "mdlib", "book", "--profile", "quick"]
     env = os.environ | {"MDLIB_DATA": str(scratch / "no-data"), "MDLIB_OFFLINE": "1"}
     result = subprocess.run(command, cwd=scratch, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    return scratch / "_build" / "html", result.stderr
-
-
-@pytest.fixture(scope="module")
-def folder(built):
-    return built[0]
+    assert "ALOI is missing, so these are drawn from the records" in result.stderr
+    return scratch / "_build" / "html"
 
 
 @pytest.fixture(scope="module")
@@ -404,11 +399,3 @@ def test_a_copied_command_is_the_command_alone(tab, address, folder):
             copied.append(tab.evaluate("navigator.clipboard.readText()"))
     assert 'pip install ./core\npip install "./core[data]"' in copied and "make book" in copied
     assert all(text and not re.search(r"^\$| #", text, re.MULTILINE) for text in copied), copied
-
-
-def test_missing_aloi_is_announced_in_plain_sight(built):
-    folder, stderr = built
-    notices = parse(folder / "book/aloi.html").select(".admonition.no-data")
-    if stderr is not None:
-        assert notices and "ALOI is missing, so these are drawn from the records" in stderr
-    assert not [notice for notice in notices if notice.find_parent("details")]

@@ -7,6 +7,7 @@ import sys
 
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from sklearn.datasets import load_iris
 
 from mdlib.report import paths
@@ -73,7 +74,9 @@ def test_book_runs_from_any_folder_on_the_packaged_records(installs, tmp_path):
     out = mdlib(installs / "wheel", "book", "--profile", "quick", "aloi", cwd=tmp_path)
     assert out.endswith(f"Open {tmp_path.resolve() / '_build/html/index.html'}\n")
     page = (tmp_path / "_build/html/book/aloi.html").read_text("utf-8")
-    assert "ALOI is missing" in page and "<figure" in page
+    notices = BeautifulSoup(page, "html.parser").select(".admonition.no-data")
+    assert "ALOI is missing" in notices[0].text and "<figure" in page
+    assert not [notice for notice in notices if notice.find_parent("details")]
     assert [path.name for path in tmp_path.iterdir()] == ["_build"]
 
 
