@@ -350,6 +350,14 @@ def test_the_figure_of_the_setups_moves_to_the_proved_values(tab, address, folde
         assert np.allclose(c * (x**p + (k - 1) * (y / np.sqrt(k - 1)) ** p), omega**2, rtol=0.01)
 
 
+def test_the_plots_of_the_setups_keep_their_shape_on_a_tablet(tab, address):
+    tab.set_viewport_size({"width": 600, "height": 900})
+    tab.goto(address + "book/setups.html")
+    tab.evaluate(SETTLED)
+    boxes = [plot.bounding_box() for plot in tab.locator("#fig-setup-explorer .bk-Figure").all()]
+    assert len(boxes) == 2 and all(box["width"] < 1.2 * box["height"] for box in boxes)
+
+
 def test_the_front_page_opens_from_disk_with_its_formulas(tab, folder):
     tab.goto((folder / "index.html").as_uri())
     tab.wait_for_url(f"**/{PAGES[0]}")
