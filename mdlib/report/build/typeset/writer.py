@@ -10,7 +10,7 @@ from mdlib.report.build.typeset import layout
 # A character that the font may lack, with its accents.
 _UNUSUAL = re.compile("[^\\x00-\\x7f\u0300-\u036f][\u0300-\u036f]*")
 # Where a long name or path may break. Failing those, a word breaks at every 24th character.
-_PIECE = re.compile(r"[^_/.,=(-]{1,24}[_/.,=(-]*|[_/.,=(-]{1,24}")
+_PIECE = re.compile(r"[^_/.,=(-]{1,24}[_/.,=()-]*|[_/.,=(-]{1,24}")
 #: A table with more text than this, or more rows, may continue on the next page.
 _SHORT_TEXT, _SHORT_ROWS = 1000, 16
 
