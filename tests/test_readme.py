@@ -53,6 +53,7 @@ def test_the_strong_rivals_are_the_recorded_ones():
     speed = chapters.load("speed", until="leads")
     softmax, others = speed.leads.iloc[speed.enough], speed.typical(speed.contest)
     assert f"{softmax.ratio:.1f} times sooner" in PROSE
+    assert softmax.ratio >= 10
     assert f"{softmax.epochs:.0f} passes" in row(speed.SOFTMAX)
     runs = {speed.SOFTMAX: softmax} | {m: others.loc[m] for m in (speed.LDA, speed.GAUSSIANS)}
     for method, run in runs.items():

@@ -119,9 +119,10 @@ def class_gap(Z: Any, labels: NDArray) -> float:
         norms, Q = np.einsum("ij,ij->i", Z, Z), Z[queries]
     nearest = np.full(len(queries), 2.0)  # the distance between orthogonal unit rows
     for block in blocks(len(labels), 4 * len(queries)):
-        distances = norms[block, None] - 2 * (Z[block] @ Q.T) + norms[queries]
+        distances = Z[block] @ (-2 * Q.T)
+        distances += norms[block, None]
         distances[labels[block, None] == labels[queries]] = np.inf
-        nearest = np.minimum(nearest, distances.min(axis=0))
+        nearest = np.minimum(nearest, distances.min(axis=0) + norms[queries])
     return max(float(nearest.mean()), 1e-3)
 
 
@@ -139,12 +140,14 @@ def step(gap: float, k: int, m: int, epochs: int) -> float:
     return min(REACH / (gap**2 * epochs), STEADINESS * math.sqrt(k / (m * epochs)))
 
 
-def start(gap: float) -> float:
+def start(gap: float, k: int, m: int) -> float:
     """Return the length of the first weights, which point to the means of their classes.
 
+    A longer start saves passes on large data, but costs accuracy where classes have few rows.
     The cap is the radius behind that of `step`, whose steps could not undo a longer start.
     """
-    return min(REACH / gap, STEADINESS)
+    plenty = float(np.clip(math.sqrt(m / max(20_000, 20 * k)), 1, 2))
+    return min(plenty * REACH / gap, STEADINESS)
 
 
 def pace(labels: NDArray, weights: NDArray, k: int, rare: float) -> NDArray:

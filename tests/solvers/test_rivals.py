@@ -7,12 +7,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from mdlib import MirrorDescentClassifier
-from mdlib._solvers import interface
+from mdlib._solvers import auto, interface
 from mdlib._solvers import threads as scoring
 from mdlib._solvers.auto import Rules
 from mdlib._solvers.whitened import kernel as rivals
 from mdlib._solvers.whitened import shuffling, whitening
 from mdlib._solvers.whitened.shortlists import Shortlists
+from mdlib._solvers.whitened.vectors import aligned
 
 
 class FromZero(MirrorDescentClassifier):
@@ -49,9 +50,9 @@ def refreshes(monkeypatch):
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("drift", [0.0, 0.1])
-@pytest.mark.parametrize("listed", [1, 4, 7, "all"])
-def test_steps_equal_a_plain_loop_on_the_same_lists(listed, drift, weighted, dtype):
-    k, m, d, alpha, rng = 11, 90, 13, 0.4, np.random.default_rng(1)
+@pytest.mark.parametrize(("listed", "d"), [(1, 13), (4, 5), (8, 32), (9, 37), ("all", 37)])
+def test_steps_equal_a_plain_loop_on_the_same_lists(listed, d, drift, weighted, dtype):
+    k, m, alpha, rng = 11, 90, 0.4, np.random.default_rng(1)
     X, y = blobs(k, m, d)
     Z, weights = unit_rows(X), rng.uniform(0.2, 2, m)
     order = np.concatenate([rng.permutation(m) for _ in range(6)])
@@ -78,7 +79,7 @@ def test_steps_equal_a_plain_loop_on_the_same_lists(listed, drift, weighted, dty
     assert 0 < np.count_nonzero(losses) < len(order) and bool(rested) == bool(drift)
     mean = np.average(iterates, axis=0, weights=np.arange(len(order)) if weighted else None)
 
-    W, U, totals = np.zeros((k, d), dtype), np.zeros((k, d)), np.zeros(8)
+    W, U, totals = aligned(np.zeros((k, d), dtype)), aligned(np.zeros((k, d), dtype)), np.zeros(8)
     data = Z, y.astype(np.uint32), weights, lists.astype(np.uint32)
     rests = np.zeros(m, np.uint8)
     for part in np.array_split(order, 12):
@@ -86,9 +87,41 @@ def test_steps_equal_a_plain_loop_on_the_same_lists(listed, drift, weighted, dty
     assert_array_equal(rests, left)
     assert totals[interface.WEIGHT] == pytest.approx(6 * weights.sum())
     tolerance = 1e-10 if dtype == np.float64 else 1e-4
-    assert_allclose(W, w, atol=tolerance)
-    assert_allclose(W - U / totals[interface.CLOCK], mean, atol=tolerance)
+    assert_allclose(W[:, :d], w, atol=tolerance)
+    assert_allclose((W - U / totals[interface.CLOCK])[:, :d], mean, atol=tolerance)
+    assert not W[:, d:].any() and not U[:, d:].any()
     assert totals[interface.LOSS] == pytest.approx(weights[order] @ losses, rel=tolerance)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int32])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 16), (5, 129)])
+def test_aligned_rows_begin_at_cache_lines(shape, dtype):
+    A = np.arange(1, np.prod(shape) + 1, dtype=dtype).reshape(shape)
+    wide = aligned(A)
+    assert wide.dtype == dtype and all(row.ctypes.data % 64 == 0 for row in wide)
+    assert_array_equal(wide, np.pad(A, [(0, 0), (0, wide.shape[1] - shape[1])]))
+    assert wide[0].nbytes - A[0].nbytes < 64
+
+
+def test_an_average_of_millions_of_steps_needs_no_more_precision_than_the_weights():
+    m, rng = 1000, np.random.default_rng(0)
+    X, y = blobs(2, m, 20)
+    y = np.where(rng.random(m) < 0.3, 1 - y, y).astype(np.uint32)  # so that steps never cease
+    data = unit_rows(X), y, np.ones(m), (1 - y)[:, None], np.zeros(m, np.uint8), 0.0
+    order, means = rng.integers(m, size=3_000_000), []
+    for dtype in (np.float32, np.float64):
+        W, U, totals = np.zeros((2, 20), np.float32), np.zeros((2, 20), dtype), np.zeros(8)
+        rivals.run_steps(*data, order, 0.01, True, W, U, totals, 0, np.ones(2))
+        means.append(W - U / totals[interface.CLOCK])
+    assert totals[interface.ACTIVE] > len(order) / 2
+    assert np.linalg.norm(means[0] - means[1]) < 1e-4 * np.linalg.norm(means[1])
+
+
+def test_the_start_grows_only_with_many_rows_in_all_and_in_each_class():
+    usual = auto.start(0.3, 10, 100)
+    assert auto.start(0.3, 10, 20_000) == auto.start(0.3, 100_000, 10**6) == usual
+    assert usual < auto.start(0.3, 1000, 40_000) < auto.start(0.3, 1000, 10**7) == 2 * usual
+    assert auto.start(1e-3, 10, 10**7) == auto.STEADINESS
 
 
 def test_a_rest_that_a_byte_cannot_count_is_cut_short():

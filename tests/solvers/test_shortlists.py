@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from llvmlite.binding import get_host_cpu_features
 from numpy.testing import assert_array_equal
 
 from mdlib._solvers.whitened import shortlists, whitening
@@ -66,29 +67,49 @@ def test_no_integer_score_overflows(k, d, rows, size):
     W = (unit(X[:k]) * np.linspace(-1, 1, k)[:, None] * size).astype(np.float32)
     cache.refresh(W, 1)
     z = np.minimum(np.floor(Z / 256 + 0.5), 127)
-    w = shortlists._bytes(np.pad(W, [(0, 0), (0, -d % 4)]))[:, :d].astype(float)
+    w = shortlists._bytes(W, k, d + -d % 4)[:, :d].astype(float)
     scores = without_own(z @ w.T, y)
     assert np.abs(z @ w.T).max() > shortlists.LARGEST_SCORE / 3
     listed = np.take_along_axis(scores, cache.lists, axis=1)
     assert_array_equal(listed, -np.sort(-scores)[:, : k - 2])
 
 
-def test_a_processor_without_the_byte_instruction_makes_the_same_lists(tmp_path):
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_weights_that_overflowed_leave_the_lists_as_they_were(bad):
+    rng = np.random.default_rng(0)
+    _, cache = cache_for(rng.normal(size=(10, 3)), np.arange(10) % 5, 5, 2)
+    before, W = cache.lists.copy(), rng.normal(size=(5, 3))
+    W[2, 1] = bad
+    cache.refresh(W, 1)
+    assert_array_equal(cache.lists, before)
+
+
+@pytest.mark.parametrize("feature", ["", "avx2", "avx512bw", "avx512vnni"])
+def test_every_processor_makes_the_same_lists(feature, tmp_path):
+    if feature and not get_host_cpu_features().get(feature):
+        pytest.skip(f"this processor has no {feature}")
     script = """if True:
         import numpy as np
         from mdlib._solvers.whitened import shortlists
         rng = np.random.default_rng(0)
         Z, lists = rng.integers(-5000, 5000, (50, 37), np.int16), np.empty((50, 8), np.uint32)
         shortlists._fill(lists, Z, np.arange(50, dtype=np.uint32), rng.normal(size=(300, 37)))
-        assembly = shortlists._rank.inspect_asm(shortlists._rank.signatures[0])
-        print("pmaddubsw" in assembly, lists.tolist())
+        print(lists.tolist(), shortlists._rank.inspect_asm(shortlists._rank.signatures[0]))
     """
-    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    (_, native), (special, portable) = (
-        subprocess.check_output([sys.executable, "-c", script], env=os.environ | env).split(b" ", 1)
-        for env in ({}, generic)
-    )
-    assert special == b"False" and native == portable
+    features = f"+avx2,+avx512bw,+{feature}" if "512" in feature else "+avx2" if feature else ""
+    env = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    env |= os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    output = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
+    assert ("vpdpbusd" in output) == (feature == "avx512vnni")
+    assert ("vpmaddubsw" in output) == (feature in ("avx2", "avx512bw"))
+
+    rng = np.random.default_rng(0)
+    z = np.floor(rng.integers(-5000, 5000, (50, 37), np.int16) / 256 + 0.5)
+    w = shortlists._bytes(rng.normal(size=(300, 37)), 300, 40)[:, :37]
+    scores = without_own(z @ w.T, np.arange(50))
+    keys = np.pad(scores * 2**16 + np.arange(300), [(0, 0), (0, 20)], constant_values=-np.inf)
+    winners = np.sort(keys.reshape(50, -1, shortlists.GROUPS).max(axis=1))[:, :-9:-1]
+    assert output.startswith(str((winners % 2**16).astype(int).tolist()))
 
 
 def test_class_numbers_may_need_more_than_16_bits():

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mdlib._solvers.compiled import call_loss, compiled, larger, prefetch
 from mdlib._solvers.interface import ACTIVE, CLOCK, ERRORS, LOSS, STEPS, WEIGHT
+from mdlib._solvers.whitened.vectors import add_row, products
 from mdlib._solvers.whitened.whitening import UNIT
 
 # The number of steps by which loading a row runs ahead of using it.
@@ -37,21 +38,21 @@ def run_steps(
     `lists` has one row of rivals for each example, or a single row that serves all of them.
     An example with `rests` left uses one up, and its step has no loss. Any other earns a rest for
     each `drift` by which it clears the margin, unless that is 0. `loss` is the address of a
-    compiled loss, or 0 for the hinge. Class i takes steps of ``alpha * pace[i]``.
+    compiled loss, or 0 for the hinge. Class i takes steps of ``alpha * pace[i]``. W and U may
+    have more columns than Z, which are left alone.
     """
-    width, last = Z.shape[1], lists.shape[1] - 1
-    z, unit = np.empty(width, W.dtype), W.dtype.type(1 / UNIT)
-    zero, lowest = W.dtype.type(0), W.dtype.type(-1e30)
-    scores = np.empty(last + 4, W.dtype)
+    last, unit, lowest = lists.shape[1] - 1, W.dtype.type(1 / UNIT), W.dtype.type(-1e30)
+    scores = np.empty(last + 8, W.dtype)
     slopes = np.empty(last + 2)
     per_drift = 1 / drift if drift else 0.0
-    awake, count = np.empty(len(order), np.uint64), 0
+    awake, count, mass = np.empty(len(order), np.uint64), 0, 0.0
     for at in range(len(order)):
         i = np.uint64(order[at])
-        totals[WEIGHT] += weights[i]
+        mass += weights[i]
         awake[count] = at
         count += rests[i] == 0
         rests[i] -= rests[i] > 0
+    totals[WEIGHT] += mass
     for turn in range(count):
         soon = order[awake[min(turn + LOOK_AHEAD, count - 1)]]
         for byte in range(0, min(Z.strides[0], 512) + 63, 64):
@@ -61,20 +62,15 @@ def run_steps(
         at = awake[turn]
         i = np.uint64(order[at])
         y, weight, row = labels[i], weights[i], np.uint64(min(order[at], len(lists) - 1))
-        own = zero
-        for j in range(width):
-            z[j] = Z[i, j] * unit
-            own += z[j] * W[y, j]
-        for first in range(0, last + 1, 4):  # four at a time share the loads of z
+        for first in range(0, last + 1, 8):  # nine at a time share the loads of the row
             a, b = lists[row, first], lists[row, min(first + 1, last)]
             c, d = lists[row, min(first + 2, last)], lists[row, min(first + 3, last)]
-            sa = sb = sc = sd = zero
-            for j in range(width):
-                sa += z[j] * W[a, j]
-                sb += z[j] * W[b, j]
-                sc += z[j] * W[c, j]
-                sd += z[j] * W[d, j]
-            scores[first], scores[first + 1], scores[first + 2], scores[first + 3] = sa, sb, sc, sd
+            e, f = lists[row, min(first + 4, last)], lists[row, min(first + 5, last)]
+            g, h = lists[row, min(first + 6, last)], lists[row, min(first + 7, last)]
+            found = products(Z, i, W, (a, b, c, d, e, f, g, h, y))
+            for place in range(8):
+                scores[first + place] = found[place] * unit
+            own = found[8] * unit
         if len(lists) == 1:
             scores[y] = lowest
         best = np.float64(lowest)  # found without a branch, which would be mispredicted
@@ -94,7 +90,7 @@ def run_steps(
                 if slopes[place] != 0:
                     moved = y if place > last else lists[row, place]
                     step = -alpha * weight * slopes[place] * pace[moved]
-                    _add(W, U, moved, z, W.dtype.type(step), clock)
+                    _add(W, U, moved, Z, i, step, clock)
         elif own - best < 1:
             top = last
             for place in range(last + 1):
@@ -104,20 +100,17 @@ def run_steps(
             totals[ERRORS] += weight * (own <= best)
             totals[ACTIVE] += weight
             clock = clock_after(totals[STEPS] + at + 1, weighted)
-            _add(W, U, y, z, W.dtype.type(alpha * weight * pace[y]), clock)
-            _add(W, U, rival, z, W.dtype.type(-alpha * weight * pace[rival]), clock)
+            _add(W, U, y, Z, i, alpha * weight * pace[y], clock)
+            _add(W, U, rival, Z, i, -alpha * weight * pace[rival], clock)
     totals[STEPS] += len(order)
     totals[CLOCK] = clock_after(totals[STEPS], weighted)
 
 
-@compiled(vector=True, leaf=True)
-def _add(W: NDArray, U: NDArray, i: int, z: NDArray, step: float, clock: float) -> None:
-    for j in range(len(z)):
-        W[i, j] += step * z[j]
+@compiled(leaf=True, inline=True)
+def _add(W: NDArray, U: NDArray, c: int, Z: NDArray, i: int, step: float, clock: float) -> None:
+    add_row(W, c, step / UNIT, Z, i)
     if len(U):
-        past = clock * step
-        for j in range(len(z)):
-            U[i, j] += past * z[j]
+        add_row(U, c, clock * step / UNIT, Z, i)
 
 
 @compiled()

@@ -9,9 +9,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from mdlib._solvers.compiled import compiled
+from mdlib._solvers.compiled import compiled, larger
 from mdlib._solvers.threads import for_blocks
-from mdlib._solvers.whitened.tile import DEPTH, LANES, LOWEST, ROWS, keep_best
+from mdlib._solvers.whitened.tile import DEPTH, LANES, LOWEST, PANELS, ROWS, keep_best
+from mdlib._solvers.whitened.vectors import aligned
 from mdlib._solvers.whitened.whitening import UNIT
 
 # A refresh keeps the best class of each of this many interleaved groups, then the best of those.
@@ -57,6 +58,8 @@ class Shortlists:
         Nothing pushes down a class that is on no list. Refreshing a part before every pass, and
         not all of them now and then, keeps some examples on watch for such a class.
         """
+        if not np.isfinite(W).all():  # the run ends in an error, and no list may name padding
+            return
         m = len(self._Z)
         end = self._stalest + min(m, math.ceil(share * m))
         for rows in (slice(self._stalest, end), slice(max(0, end - m))):
@@ -66,21 +69,36 @@ class Shortlists:
         self._stalest = end % m
 
 
-def _bytes(W: NDArray) -> NDArray:
-    """Round W, scaled as far as it can be if no pair of products and no score is to overflow."""
-    W = W / (np.abs(W).max() or 1)
-    rounding = math.sqrt(W.shape[1]) / 2  # the most that it adds to a norm
+@compiled(vector=True)
+def _bytes(W: NDArray, k: int, width: int) -> NDArray:
+    """Round W, scaled as far as it can be if no pair of products and no score is to overflow.
+
+    Zeros pad the result to shape (k, width).
+    """
+    squares, pair = 0.0, 0.0
+    for w in W:
+        total = 0.0
+        for j in range(len(w)):
+            total += np.float64(w[j]) ** 2
+        for j in range(len(w) // 2):
+            pair = larger(pair, np.float64(abs(w[2 * j]) + abs(w[2 * j + 1])))
+        squares, pair = max(squares, total), max(pair, abs(w[-1]))
+    rounding = math.sqrt(width) / 2  # the most that it adds to a norm
     longest = LARGEST_SCORE / (BYTE_UNIT + rounding) - rounding
-    pair = (np.abs(W[:, ::2]) + np.abs(W[:, 1::2])).max()
-    size = max(np.linalg.norm(W, axis=1).max() / longest, pair / 127)
-    return np.rint(W / (size or 1)).astype(np.int8)
+    factor = 1 / (max(math.sqrt(squares) / longest, pair / 127) or 1.0)
+    rounded = np.zeros((k, width), np.int8)
+    for i in range(len(W)):
+        for j in range(W.shape[1]):
+            rounded[i, j] = np.int32(np.rint(W[i, j] * factor))
+    return rounded
 
 
 def _fill(lists: NDArray, Z: NDArray, labels: NDArray, W: NDArray) -> None:
     k, width = W.shape
-    padded = _bytes(np.pad(W, [(0, -k % LANES), (0, -width % DEPTH)]))
-    panels = padded.reshape(len(padded) // LANES, LANES, -1, DEPTH).transpose(0, 2, 1, 3).copy()
-    offsets = (-BYTE_UNIT * padded.sum(axis=1, dtype=np.int64) << 16).astype(np.int32)
+    padded = _bytes(W, k + -k % (PANELS * LANES), width + -width % DEPTH)
+    words = padded.view(np.int32).reshape(len(padded) // LANES, LANES, -1).transpose(0, 2, 1)
+    panels = aligned(words.reshape(-1, LANES)).reshape(words.shape)
+    offsets = -BYTE_UNIT * padded.sum(axis=1, dtype=np.int32) << 16
     offsets[k:] = LOWEST
     weights = panels, offsets.reshape(-1, LANES)
     # A row needs no scratch space here, so the blocks are only there to share out the work.
@@ -93,7 +111,7 @@ def _rank(lists: NDArray, Z: NDArray, labels: NDArray, panels: NDArray, offsets:
     words, wanted = panels.shape[1], lists.shape[1]
     batch = np.zeros((BATCH, DEPTH * words), np.uint8)
     own, previous = np.zeros(BATCH, np.int32), np.zeros(BATCH, np.int32)
-    period = -(-max(GROUPS, 4 * wanted) // LANES)
+    period = -(-max(GROUPS, 4 * wanted) // (PANELS * LANES)) * PANELS
     best, mask = np.empty((BATCH, period * LANES), np.int32), 2**16 - 1
     while mask < offsets.size - 1:
         mask = 2 * mask + 1
@@ -104,7 +122,7 @@ def _rank(lists: NDArray, Z: NDArray, labels: NDArray, panels: NDArray, offsets:
             for j in range(len(z)):
                 batch[at, j] = min(np.int32((z[j] + 128 >> 8) + BYTE_UNIT), np.int32(255))
         best[:] = LOWEST
-        for panel in range(len(panels)):
+        for panel in range(0, len(panels), PANELS):
             group = panel % period * LANES
             for at in range(0, count, ROWS):
                 keep_best(best, at, group, batch, own, panels, offsets, panel, mask)

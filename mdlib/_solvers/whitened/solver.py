@@ -12,6 +12,7 @@ from mdlib._solvers import auto, growth, interface, plugins
 from mdlib._solvers.interface import CLOCK, Options, Pass, Plan, Task
 from mdlib._solvers.whitened import kernel, shuffling, whitening
 from mdlib._solvers.whitened.shortlists import Shortlists
+from mdlib._solvers.whitened.vectors import aligned
 
 
 @dataclass
@@ -21,7 +22,7 @@ class Whitened:
     centre: NDArray  # (d,)
     P: NDArray  # (d, d)
     W: NDArray  # (k, d + 1), the iterate
-    U: NDArray  # (k, d + 1), float64, for the average, or empty
+    U: NDArray  # (k, d + 1), for the average, or empty
     totals: NDArray
     pace: NDArray  # (k,), a factor on the steps of each class
 
@@ -29,11 +30,11 @@ class Whitened:
     def begin(cls, plan: Plan, options: Options, task: Task) -> Self:
         """Estimate the coordinates. The first pass moves the start to the class means."""
         X, k, d, average = task.X, plan.k, task.X.shape[1], options.average is not None
-        check_memory(k, d, 2 * X.dtype.itemsize + 8 * average)
+        check_memory(k, d, (3 + 2 * average) * X.dtype.itemsize)
         centre, P = whitening.estimate(X, task.labels, task.kept, k, options.fit_intercept)
         plan.constant *= auto.CONSTANT
         pace = auto.pace(task.labels[task.kept], task.weights[task.kept], k, auto.RARE)
-        W, U = np.zeros((k, d + 1), X.dtype), np.zeros((k * average, d + 1))
+        W, U = np.zeros((k, d + 1), X.dtype), np.zeros((k * average, d + 1), X.dtype)
         return cls(centre, P, W, U, np.zeros(8), pace)
 
     def advance(self, plan: Plan, options: Options, task: Task) -> Pass:
@@ -49,7 +50,7 @@ class Whitened:
             gap = auto.class_gap(Z[sample] / np.float32(whitening.UNIT), labels[sample])
             stable = plugins.longest_step(options.loss, k) / self.pace.max()
             plan.step = float(min(auto.step(gap, k, m, plan.epochs), stable) / weights.mean())
-            self.W[:] = options.rules.start * auto.start(gap) * means
+            self.W[:] = options.rules.start * auto.start(gap, k, m) * means
         length = options.rivals if task.whole else None
         if length == "auto":
             many = k >= auto.CACHE_FROM_CLASSES and plugins.ignores_far_classes(options.loss, k)
@@ -63,7 +64,9 @@ class Whitened:
         watch = options.rules.watch
         size = options.rules.stride if watch else size
         data = Z, labels, weights, lists, rests
-        run = plan.step, options.average == "weighted", self.W, self.U, self.totals
+        W, U = aligned(self.W), aligned(self.U)  # the state becomes a view of these
+        self.W, self.U = W[:, : Z.shape[1]], U[:, : Z.shape[1]]
+        run = plan.step, options.average == "weighted", W, U, self.totals
 
         def one_pass(epoch: int, loss: float) -> Iterator[int]:
             if cache is not None and epoch and options.rules.refresh:
@@ -90,13 +93,13 @@ class Whitened:
 
     def restart(self, plan: Plan, options: Options, places: NDArray, new: Task) -> None:
         """Make the model the iterate, among more classes. Those of `new` start at their means."""
-        check_memory(plan.k, len(self.P), 2 * self.W.itemsize + 8 * bool(len(self.U)))
+        check_memory(plan.k, len(self.P), (3 + 2 * bool(len(self.U))) * self.W.itemsize)
         w = growth.widen(self._result().T, places, plan.k)
         if len(kept := new.kept):
             order = np.arange(len(kept))
             Z = whitening.transform(new.X, kept, order, self.centre, self.P, plan.constant)
             w = growth.at_means(w, Z / whitening.UNIT, new, lead=plan.margin)
-        self.W, self.U = w.T.copy(), np.zeros((plan.k * bool(len(self.U)), len(w)))
+        self.W, self.U = w.T.copy(), np.zeros((plan.k * bool(len(self.U)), len(w)), w.dtype)
         self.pace = np.maximum(growth.widen(self.pace[None], places, plan.k)[0], 1)
 
     def certificate(self, plan: Plan, options: Options) -> None:
@@ -104,4 +107,5 @@ class Whitened:
 
     def _result(self) -> NDArray:
         W, U = self.W, self.U
-        return (W - U / self.totals[CLOCK]).astype(W.dtype) if len(U) else W.copy()
+        clock = float(self.totals[CLOCK])  # a NumPy scalar would widen float32
+        return (W - U / clock).astype(W.dtype, copy=False) if len(U) else W.copy()

@@ -27,12 +27,6 @@ def dense_rows(X: Any, rows: NDArray) -> NDArray:
     return X[rows].toarray() if sp.issparse(X) else X[rows]
 
 
-def class_sums(Z: NDArray, labels: NDArray, k: int) -> NDArray:
-    """Return the sum of the rows of each class, shape (k, d), for Z of shape (m, d)."""
-    m = len(labels)
-    return sp.csc_array((np.ones(m, Z.dtype), labels, np.arange(m + 1)), shape=(k, m)) @ Z
-
-
 def class_directions(Z: NDArray, labels: NDArray, weights: NDArray, k: int) -> NDArray:
     """Return each class's weighted mean at unit norm, or 0: shape (k, d), for Z of shape (m, d)."""
     sums = np.zeros((k, Z.shape[1]))
@@ -74,11 +68,9 @@ def estimate(
     d, sample = X.shape[1], _without_outliers(X, spaced(kept, SAMPLE_ROWS))
     # Wide data keeps tall blocks, because each one costs a pass over the d × d sum.
     parts = [sample[block] for block in blocks(len(sample), min(d, 512))]
-    low, high, sums = np.full(d, np.inf), np.full(d, -np.inf), np.zeros((k, d))
+    (low, high), sums = dense_rows(X, sample[[0, 0]]).astype(float), np.zeros((k, d))
     for rows in parts:
-        part = dense_rows(X, rows).astype(float)
-        low, high = np.minimum(low, part.min(axis=0)), np.maximum(high, part.max(axis=0))
-        sums += class_sums(part, labels[rows], k)
+        _summarise(dense_rows(X, rows), labels[rows], low, high, sums)
     counts = np.bincount(labels[sample], minlength=k)
     means = sums / np.maximum(counts, 1)[:, None]
     centre = sums.sum(axis=0) / len(sample) if intercept else np.zeros(d)
@@ -95,7 +87,7 @@ def estimate(
 
     within = np.zeros((d, d))
     for rows in parts:
-        part = ((dense_rows(X, rows) - means[labels[rows]]) / span).astype(X.dtype)
+        _subtract_means(part := dense_rows(X, rows), labels[rows], means, span)
         within += part.T @ part
     freedom = max(1, len(sample) - np.count_nonzero(counts))
     ridge = (RIDGE + RIDGE_PER_DIMENSION * d / freedom) * np.trace(within) / d
@@ -107,6 +99,23 @@ def estimate(
     spread = d - ridge * np.sum(inverse**2) + counts @ between.sum(axis=1)
     P /= np.sqrt(max(spread, 1e-9) / len(sample))
     return centre.astype(X.dtype), P.astype(X.dtype)
+
+
+@compiled(vector=True, leaf=True)
+def _summarise(X: NDArray, labels: NDArray, low: NDArray, high: NDArray, sums: NDArray) -> None:
+    for i in range(len(X)):
+        total = sums[labels[i]]
+        for j in range(X.shape[1]):
+            low[j], high[j] = min(low[j], X[i, j]), max(high[j], X[i, j])
+            total[j] += X[i, j]
+
+
+@compiled(leaf=True)
+def _subtract_means(X: NDArray, labels: NDArray, means: NDArray, span: NDArray) -> None:
+    for i in range(len(X)):
+        mean = means[labels[i]]
+        for j in range(X.shape[1]):
+            X[i, j] = (X[i, j] - mean[j]) / span[j]
 
 
 def _without_outliers(X: Any, sample: NDArray) -> NDArray:
@@ -138,7 +147,7 @@ def transform(
         part -= centre
         _store(Z, places[block], part @ P, constant)
 
-    for_blocks(work, len(kept), len(P))
+    for_blocks(work, len(kept), max(len(P), 1024))  # narrow blocks then stay in the cache
     return Z
 
 
