@@ -46,6 +46,13 @@ def address(two_workers):
 
 
 @pytest.fixture
+def doomed():
+    """The address of a cluster for one test: a worker that it kills may never come back."""
+    with start(2) as local:
+        yield local.scheduler_address
+
+
+@pytest.fixture
 def closed_address():
     with socket.socket() as reserved:  # bound, so nobody else has the port, but not listening
         reserved.bind(("127.0.0.1", 0))
@@ -103,7 +110,7 @@ def test_an_error_in_a_job_comes_back_as_itself(address, monkeypatch):
         sweep(lambda k: {"x": 1 / k}, grid(k=[1, 0, 2]), "failure")
 
 
-def test_the_jobs_of_a_worker_that_dies_are_run_again(address, experiment, monkeypatch, tmp_path):
+def test_the_jobs_of_a_worker_that_dies_are_run_again(doomed, experiment, monkeypatch, tmp_path):
     victim = tmp_path / "victim"
 
     def dies_once(k, seed):
@@ -112,14 +119,14 @@ def test_the_jobs_of_a_worker_that_dies_are_run_again(address, experiment, monke
             os._exit(1)
         return experiment(k, seed)
 
-    monkeypatch.setenv("MDLIB_SCHEDULER", address)
+    monkeypatch.setenv("MDLIB_SCHEDULER", doomed)
     remote = pd.concat(sweep(dies_once, JOBS, "remote"))
     assert remote.query("k == 5 and seed == 0").pid.item() != int(victim.read_text())
     assert_same_as_local(remote, experiment)
 
 
-def test_a_job_that_kills_every_worker_fails_the_sweep(address, monkeypatch):
-    monkeypatch.setenv("MDLIB_SCHEDULER", address)
+def test_a_job_that_kills_every_worker_fails_the_sweep(doomed, monkeypatch):
+    monkeypatch.setenv("MDLIB_SCHEDULER", doomed)
     with pytest.raises(SchedulerError, match="died"):
         sweep(lambda: os._exit(1), [{}], "fatal")
 
