@@ -65,10 +65,15 @@ def claim(**conditions: Any) -> None:
     """
     failed = [key for key, holds in conditions.items() if not holds]
     if failed and not reading.current and run.current.published:
-        raise ClaimError(
+        error = ClaimError(
             f"the results contradict the sentence marked {', '.join(failed)}. Rewrite it or, to "
             "explore, add strict=False to the chapter's call of parameters.check"
         )
+        if not (run.current.profile == "full" and run.current.scratch):
+            raise error
+        # The build fails once the chapter has made its other jobs, which the next run resumes.
+        with Path(run.current.scratch, run.CONTRADICTIONS).open("a", encoding="utf-8") as file:
+            print(error, file=file)
     quote(**{key: UNSUPPORTED if key in failed else "" for key in conditions})
 
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 PROFILES = ("quick", "default", "full")
 #: The variable in which a command hands its `Run` to the kernels that it starts.
 VARIABLE = "MDLIB_RUN"
+#: The file, in the scratch folder of a full run, that lists a chapter's contradicted sentences.
+CONTRADICTIONS = "contradictions.txt"
 
 
 @dataclass

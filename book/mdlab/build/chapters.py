@@ -16,7 +16,7 @@ from mdlab.build import claims, notebook, outcomes, site, staging
 from mdlab.build.readers import downloads
 from mdlab.datasets import Dataset
 from mdlab.records import Outcome
-from mdlab.run import Run
+from mdlab.run import CONTRADICTIONS, Run
 
 _MEASURED = re.compile(r'\bmeasure\(\s*"([\w-]+)"')
 
@@ -58,8 +58,12 @@ def execute(
         print(f"[{number}/{len(notebooks)}] {name}", flush=True)
         start, folder = time.monotonic(), scratch / "runs" / name
         folder.mkdir(parents=True)
+        (contradictions := scratch / CONTRADICTIONS).write_text("")
         try:
             executed = notebook.execute(path, values[name], cwd=folder, run=run, env=env)
+            if causes := contradictions.read_text("utf-8").splitlines():
+                cause = notebook.with_sentences(" ".join(causes), executed)
+                raise notebook.NotebookError(f"{path.name}: {cause}")
         except notebook.NotebookError as error:
             if run.profile != "full":
                 raise

@@ -224,16 +224,22 @@ def _kernel_manager(
     return Manager
 
 
+def with_sentences(cause: str, notebook: NotebookNode) -> str:
+    """Quote, after the key of each claim in `cause`, the sentence that it marks."""
+
+    def quoted(key: re.Match[str]) -> str:
+        text = claims.sentence(notebook, key[0])
+        return f'{key[0]}: "{text}"' if text else key[0]
+
+    return re.sub(r"holds_\w+", quoted, cause)
+
+
 def _describe(
     path: Path, error: papermill.PapermillExecutionError, notebook: NotebookNode
 ) -> NotebookError:
     cause = error.evalue
     if error.ename == "ClaimError":
-        for key in re.findall(r"holds_\w+", cause):
-            if text := claims.sentence(notebook, key):
-                cause = re.sub(
-                    rf"\b{key}\b", f'{key}: "{text}"'.replace("\\", r"\\"), cause, count=1
-                )
+        cause = with_sentences(cause, notebook)
     if error.ename == "TerminatedWorkerError":
         return NotebookError(f"{path.name}: a worker of a sweep died, perhaps out of memory")
     if error.ename in _PLAIN:
