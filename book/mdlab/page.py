@@ -22,7 +22,7 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from myst_nb import glue
 
-from mdlab import export, reading, run
+from mdlab import export, provenance, reading, run
 from mdlab.reading import UNSUPPORTED
 from mdlib import _wording
 from mdlib.cli.spreadsheet import to_csv
@@ -83,18 +83,26 @@ def as_printed(words: str) -> str:
 
 
 def show(
-    figure: Figure, *, name: str, caption: str, alt: str, data: pd.DataFrame | None = None
+    figure: Figure,
+    *,
+    name: str,
+    caption: str,
+    alt: str,
+    data: pd.DataFrame | None = None,
+    records: Sequence[str] | None = None,
 ) -> None:
     """Show a numbered figure that the role ``numref`` can cite by `name`. The caption is MyST.
 
     The site links it to `data` as a CSV file, or else to the coordinates of what it draws.
+    Below it, the site says where the results of the experiments named in `records` come from.
+    None names all that the chapter has measured or read so far.
     """
     png = io.BytesIO()
     # An opaque ground keeps the figure legible on a dark page.
     figure.savefig(png, format="png", facecolor="white", bbox_inches="tight", pad_inches=0.08)
     plt.close(figure)
     image = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": alt}
-    about = _exhibit("figure", name, export.drawn(figure) if data is None else data)
+    about = _exhibit("figure", name, export.drawn(figure) if data is None else data, records)
     about |= {"caption": caption, "alt": alt}
     _anchor(name)
     display(image, raw=True, metadata={"mdlib": about, "image/png": {"alt": alt}})
@@ -102,11 +110,18 @@ def show(
 
 
 def interactive(
-    layout: Any, *, name: str, caption: str, alt: str, data: pd.DataFrame | None = None
+    layout: Any,
+    *,
+    name: str,
+    caption: str,
+    alt: str,
+    data: pd.DataFrame | None = None,
+    records: Sequence[str] | None = None,
 ) -> None:
     """Show a bokeh layout whose widgets work without a kernel, as a numbered figure.
 
-    The site links it to `data` as a CSV file, or else to its data sources.
+    The site links it to `data` as a CSV file, or else to its data sources. `records` is as
+    in `show`.
     """
     from bokeh.embed import components
     from bokeh.embed.bundle import bundle_for_objs_and_resources
@@ -122,24 +137,30 @@ def interactive(
         f'<div class="interactive" role="group" aria-label="{html.escape(alt)}" '
         f'style="background: white; color: black">{target}</div>{script}'
     )
-    about = _exhibit("interactive", name, export.sources(layout) if data is None else data)
+    numbers = export.sources(layout) if data is None else data
+    about = _exhibit("interactive", name, numbers, records)
     _anchor(name)
     _display({"text/html": box}, **about, caption=caption, scripts=[file.name for file in files])
     _caption(name, caption, interactive=True)
 
 
 def table(
-    frame: pd.DataFrame, *, name: str | None = None, data: pd.DataFrame | None = None
+    frame: pd.DataFrame,
+    *,
+    name: str | None = None,
+    data: pd.DataFrame | None = None,
+    records: Sequence[str] | None = None,
 ) -> None:
     """Show a frame whose cells are already formatted, as text and without its index.
 
-    The site links it to `data`, or else to its own cells, as the file ``<name>.csv``.
+    The site links it to `data`, or else to its own cells, as the file ``<name>.csv``. `records` is
+    as in `show`.
     """
     with pd.option_context("display.max_colwidth", None):
         cells = frame.to_html(index=False, border=0, na_rep="", justify="left")
     box = f'<div class="table-box {_NOT_MATHS}" tabindex="0">'
     shown = {"text/html": f"{box}{cells}</div>", "text/plain": frame.to_string(index=False)}
-    about = _exhibit("table", name, frame.reset_index(drop=True) if data is None else data)
+    about = _exhibit("table", name, frame.reset_index(drop=True) if data is None else data, records)
     _display(shown, **about)
 
 
@@ -156,37 +177,27 @@ def source(*functions: Any) -> None:
     _display({"text/markdown": "\n".join(["```python", "\n\n\n".join(texts), "```"])})
 
 
-def recorded_notice(
-    name: str,
-    about: Mapping[str, Any],
-    *,
-    read: int,
-    total: int,
-    tested: int,
-    missing: Sequence[str],
-) -> None:
-    """Say that `read` of an experiment's `total` jobs come from its record, and how it was tested.
-
-    `about` is the record's description, and `missing` names the data sets that are absent.
-    """
+def recorded_notice(outcome: provenance.Outcome, about: Mapping[str, Any]) -> None:
+    """Say which jobs come from the record that `about` describes, and how it was tested."""
+    name, read, total = outcome.name, outcome.read, outcome.read + outcome.fresh
     made = html.escape(f"made on {about['date']} at commit {about['commit'][:7]}")
     file = f"<code>data/results/{html.escape(name)}.csv</code>, {made}"
-    if missing:
-        names = html.escape(" and ".join(missing))
+    if outcome.missing:
+        names = html.escape(" and ".join(outcome.missing))
         notice = (
             '<div class="admonition warning alert alert-warning no-data">'
             f'<p class="admonition-title"><b>Recorded results: {names} is missing</b></p>'
             f"<p>{names} was not available to this run, so these results are read from {file}, and "
             "were not recomputed.</p></div>"
         )
-    else:
-        share = f"{read:,} of {total:,} runs are" if read < total else "these results are"
-        test = "This run did not test them."
-        if tested:
-            test = f"This run repeated {tested:,} of {read:,}, whole or in part, and they agreed."
-        words = f"Recorded: {share} read from {file}. {test}"
-        notice = f'<p class="recorded"><small>{words}</small></p>'
-    _display({"text/html": notice}, kind="notice")
+        _display({"text/html": notice}, kind="notice")
+        return
+    share = f"{read:,} of {total:,} runs are" if read < total else "these results are"
+    test = "This run did not test them."
+    if tested := outcome.tested:
+        test = f"This run repeated {tested:,} of {read:,}, whole or in part, and they agreed."
+    notice = f'<p class="recorded"><small>Recorded: {share} read from {file}. {test}</small></p>'
+    _display({"text/html": notice}, kind="notice", record=name, origin=provenance.line([name]))
 
 
 def left_out_notice(count: int, needs: Sequence[str]) -> None:
@@ -196,11 +207,16 @@ def left_out_notice(count: int, needs: Sequence[str]) -> None:
     _display({"text/html": notice}, kind="notice")
 
 
-def _exhibit(kind: str, name: str | None, data: pd.DataFrame) -> dict[str, Any]:
+def _exhibit(
+    kind: str, name: str | None, data: pd.DataFrame, records: Sequence[str] | None
+) -> dict[str, Any]:
     """Describe a figure or a table, and tell the build to expect it."""
     if name is not None and not re.fullmatch(r"\w[\w.-]*", name):
         raise ValueError(f"the name of a {kind} must be letters, digits and hyphens, not {name!r}")
-    about = {"kind": kind, "name": name, "csv": to_csv(pd.DataFrame(data))}
+    about: dict[str, Any] = {"kind": kind, "name": name, "csv": to_csv(pd.DataFrame(data))}
+    if run.current.scratch:  # a site is being built
+        names = list(provenance.used if records is None else records)
+        about |= {"records": names, "origin": provenance.line(names)}
     if run.current.ledger:
         with open(run.current.ledger, "a", encoding="utf-8") as file:
             print(name or kind, file=file)

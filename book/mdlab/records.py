@@ -3,15 +3,15 @@
 import dataclasses
 import importlib.util
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from mdlab import journal, keys, page, paths, progress, run, sampling, store
+from mdlab import journal, keys, page, paths, progress, provenance, run, sampling, store
 from mdlab.datasets import Dataset
+from mdlab.provenance import Outcome
 from mdlab.rows import Tolerance, as_recorded, compare
 from mdlab.sweep import COST, Experiment, Job, sweep
 
@@ -22,24 +22,6 @@ AFFORDABLE = 120.0
 
 #: Names the optional package, or the path, that a job needs, if any.
 Needs = Callable[[Job], str | Path | None]
-
-
-@dataclass
-class Outcome:
-    """What one call of `measure` did, for the build to report and check."""
-
-    name: str
-    jobs: int
-    #: The jobs that this machine could run, and those that have no record.
-    runnable: int
-    unrecorded: int
-    #: The titles of the data sets that are not on this machine.
-    missing: list[str]
-    recomputed: int = 0
-    agreed: int = 0
-    differences: list[str] = field(default_factory=list)
-    #: Whether every row is new, so that the table may replace the record.
-    renewed: bool = False
 
 
 def measure(
@@ -100,11 +82,15 @@ def measure(
     if work.contradicted:
         work.replace_record()
     table, read = work.table()
+    outcome = work.outcome
+    outcome.renewed = not read and not work.left_out
+    outcome.read, outcome.fresh = len(read), table["job"].nunique() - len(read)
+    outcome.tested = len(work.tested & read)
     if run.current.scratch:
-        work.report(Path(run.current.scratch), table, read)
+        work.report(Path(run.current.scratch), table)
+    provenance.measured(outcome)
     if read:
-        counts = {"read": len(read), "total": table["job"].nunique(), "tested": len(work.tested)}
-        page.recorded_notice(name, work.about, missing=work.outcome.missing, **counts)
+        page.recorded_notice(outcome, work.about)
     if work.left_out:
         page.left_out_notice(len(work.left_out), sorted(set(work.left_out.values())))
     return table.assign(recorded=table["job"].isin(read)).drop(columns=store.BOOKKEEPING)
@@ -119,7 +105,9 @@ def read(name: str) -> pd.DataFrame:
     path = shown if run.current.scratch and shown.exists() else paths.record(name)
     if not path.exists():
         raise store.RecordError(f"there is no record {name}: build its chapter too")
-    return store.read(path).drop(columns=store.BOOKKEEPING)
+    table = store.read(path)
+    provenance.borrowed(name, table["job"].nunique())
+    return table.drop(columns=store.BOOKKEEPING)
 
 
 class _Measurement:
@@ -287,9 +275,8 @@ class _Measurement:
             raise ValueError(f"the experiment {self.name} has no column {unknown[0]!r} to check")
         return table, read
 
-    def report(self, scratch: Path, table: pd.DataFrame, read: Collection[str]) -> None:
+    def report(self, scratch: Path, table: pd.DataFrame) -> None:
         """Leave the outcome for the build, and the table for `read` and for the new record."""
-        self.outcome.renewed = not read and not self.left_out
         with (scratch / "outcomes.jsonl").open("a", encoding="utf-8") as file:
             print(json.dumps(dataclasses.asdict(self.outcome)), file=file)
         if run.current.published:

@@ -19,7 +19,7 @@ import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
-from mdlab import paths
+from mdlab import paths, provenance, store
 from mdlab.build import notebook, site
 from mdlab.build.readers.outline import Outline
 
@@ -245,6 +245,24 @@ def test_every_figure_and_computed_table_links_to_its_numbers(tab, address, fold
         assert response.ok and not pd.read_csv(io.BytesIO(response.body())).empty, links[0]["href"]
     assert all(image.find_parent("figure") for image in page.select(".cell_output img"))
     assert not page.select(".unsupported")
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_every_figure_and_computed_table_says_where_it_comes_from(folder, name):
+    page = parse(folder / name)
+    tables = [table.find_parent(class_="output") for table in page.select(".cell_output table")]
+    for exhibit in [*page.select("article figure"), *tables]:
+        (origin,) = exhibit.select(".recorded")
+        assert re.match(r"(Recorded|Computed in this build,) on \d{4}-\d\d-\d\d", origin.text)
+        assert origin.select("a.record") or not origin.text.startswith("Recorded")
+    for link in page.select("a.record"):
+        assert not store.read((folder / name).parent / link["href"]).empty
+
+
+def test_the_front_page_names_the_published_run_and_this_build(folder):
+    text = " ".join(parse(folder / "book" / "intro.html").article.text.split())
+    assert provenance.published_run() in text
+    assert re.search(r"It reran [\d,]+ of the [\d,]+ jobs of \d+ experiments", text)
 
 
 def test_the_readers_copies_have_the_numbers_of_the_site(folder):

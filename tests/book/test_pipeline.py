@@ -236,7 +236,7 @@ def test_records_are_written_checked_and_read(toy, capfd, snapshot):
     out, err = capfd.readouterr()
     assert "2 values agreed" in out
     assert "line: {'x': 3, 'data': 'Moths'}: y is 3.3, recorded 3" in err
-    assert "total 6\n" in toy.html("one") and "repeated 3 of 3" in toy.html("one")
+    assert "total 6\n" in toy.html("one") and "reran 3 of 3 jobs" in toy.html("one")
 
     (toy.root / "moths").unlink()
     write(1)
@@ -245,6 +245,46 @@ def test_records_are_written_checked_and_read(toy, capfd, snapshot):
     assert "Moths is missing, so these are drawn from the records: line" in capfd.readouterr().err
     assert "total 6\n" in toy.html("one") and "Moths is missing" in toy.html("one")
     assert snapshot(toy.results) == records
+
+
+def test_each_exhibit_says_where_it_comes_from_and_its_record_ships(toy):
+    def origins(*arguments):
+        assert toy.build(*arguments) == 0
+        page = BeautifulSoup(toy.html("one"), "html.parser")
+        for link in page.select("a.record"):
+            assert (toy.out / "book" / link["href"]).read_bytes() == (
+                toy.results / "line.csv"
+            ).read_bytes()
+        return [line.text for line in page.select("article .recorded")]
+
+    shown = """
+import pandas as pd
+from matplotlib.figure import Figure
+from mdlab import page
+page.show(Figure(), name="fig-line", caption="A line.", alt="A line.")
+page.table(pd.DataFrame({"a": [1]}), records=[])
+"""
+    toy.chapter("one", experiment(1), shown)
+    made = f"at commit {toy.commit()[:7]} ("
+    figure, table = origins("--record")
+    assert figure.startswith("Computed in this build") and figure.endswith("Recorded as line.")
+    assert made in figure and table == figure.removesuffix(" Recorded as line.")
+
+    later = f"at commit {toy.commit()[:7]} ("
+    figure, table = origins()
+    assert figure.startswith("Recorded on") and made in figure and later in table
+    assert figure.endswith("line. This build reran 3 of 3 jobs, in agreement.")
+    assert (toy.out / "book" / "records" / "line.json").exists()
+
+
+def test_a_full_run_makes_the_jobs_after_a_contradicted_sentence_and_then_fails(toy, capfd):
+    log = toy.root / "calls"
+    claim = "from mdlab import page\npage.claim(holds_it=False)"
+    noted = experiment(f"open({str(log)!r}, 'a').write('x')")
+    toy.chapter("one", claim, noted, text="The moon is cheese.{glue:text}`holds_it`")
+    assert toy.build("--profile", "full") == 1
+    assert 'holds_it: "The moon is cheese."' in capfd.readouterr().err
+    assert log.read_text() == "xxx" and not toy.out.exists()
 
 
 def test_a_full_run_goes_past_a_broken_chapter_and_resumes(toy, capfd):

@@ -13,16 +13,18 @@ from bokeh.plotting import figure
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
-from mdlab import page
+from mdlab import page, paths, provenance, records, run, store
 from mdlab.build import staging
 
 
 @pytest.fixture
-def outputs(monkeypatch):
+def outputs(monkeypatch, tmp_path_factory):
     def display(data, raw, metadata):
         shown.append(new_output("display_data", data, metadata=metadata))
 
     shown = []
+    monkeypatch.setattr(run, "current", run.Run(scratch=str(tmp_path_factory.mktemp("scratch"))))
+    monkeypatch.setattr(provenance, "used", {})
     monkeypatch.setattr(page, "display", display)
     monkeypatch.setattr(page, "glue", lambda *arguments, **options: None)
     return shown
@@ -57,13 +59,13 @@ def test_source_is_the_function_without_its_docstring(outputs):
 
 
 def test_a_hidden_cell_cannot_hide_that_results_are_recorded(outputs, tmp_path):
-    about = {"date": "2026-01-01", "commit": "c0ffee"}
-    page.recorded_notice("line", about, read=2, total=3, tested=1, missing=[])
+    records.read("rates")
+    page.recorded_notice(provenance.used["rates"], store.describe(paths.record("rates")))
     cell = new_code_cell(outputs=outputs, metadata={"tags": ["remove-cell"]})
     staging.stage(new_notebook(cells=[cell]), tmp_path / "page.ipynb")
     hidden, notice = nbformat.read(tmp_path / "page.ipynb", 4).cells
     assert not hidden.outputs and notice.metadata.tags == ["remove-input"]
-    assert "2 of 3 runs are read from data/results/line.csv" in soup(notice.outputs[0]).text
+    assert soup(notice.outputs[0]).select_one("a.record")["href"] == "records/rates.csv"
 
 
 def test_a_page_loads_bokeh_once_from_the_site(outputs, tmp_path):

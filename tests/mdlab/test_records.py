@@ -9,8 +9,9 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 
-from mdlab import page, paths, records, run, sampling, store, sweep
+from mdlab import page, paths, provenance, records, run, sampling, store, sweep
 from mdlab.build import outcomes
 from mdlab.datasets import Dataset
 from mdlab.sweep import grid
@@ -75,6 +76,7 @@ def bench(tmp_path, monkeypatch):
     monkeypatch.setattr(paths, "ROOT", tmp_path)
     monkeypatch.setattr(run, "current", run.Run())
     monkeypatch.setattr(page, "display", lambda shown, **_: bench.notices.extend(shown.values()))
+    monkeypatch.setattr(provenance, "used", {})
     return bench
 
 
@@ -367,3 +369,47 @@ def test_a_run_stopped_by_its_time_limit_is_not_compared(bench):
     bench.record(limited)
     bench.measure(lambda k, seed: {"risk": 1.0, "seconds": 2.0})
     assert (bench.outcome.agreed, bench.outcome.differences) == (2, [])
+
+
+def origin(bench):
+    """Return the words below a figure of the experiment, and the records that the site gets."""
+    words = BeautifulSoup(provenance.line(["demo"]), "html.parser").text
+    return words, sorted(path.name for path in bench.scratch.glob("records/*"))
+
+
+def test_the_line_below_a_figure_tells_recorded_results_from_computed_ones(bench):
+    bench.record()
+    both = ["demo.csv", "demo.json"]
+    bench.measure()
+    words, shipped = origin(bench)
+    assert words.startswith(f"Recorded on {bench.about['date']} at commit c0ffee0 (")
+    assert words.endswith("demo. This build reran 2 of 4 jobs, in agreement.") and shipped == both
+
+    bench.measure(jobs=[JOBS[-1], {"k": 8, "seed": 0}], profile="quick")
+    assert origin(bench)[0].endswith("This build reran no job. It computed 1 other job.")
+
+    bench.measure(profile="full")
+    words, shipped = origin(bench)
+    assert words.startswith("Computed in this build") and shipped == both
+    assert words.endswith("Agrees with the record demo.")
+
+    sys.library.factor = 2
+    bench.measure(profile="full")
+    assert origin(bench)[0].endswith("Differs from the record demo.")
+    assert "reran 4 of the 4 jobs" in provenance.this_build()
+    assert "0 agreed with the records and 8 differed" in provenance.this_build()
+
+    bench.measure(jobs=[{"k": 8, "seed": 0}])
+    words, shipped = origin(bench)
+    assert words.startswith("Computed in this build") and "demo" not in words and not shipped
+    with pytest.raises(ValueError, match="neither measured nor read the record 'other'"):
+        provenance.line(["other"])
+
+
+def test_records_of_two_commits_are_not_called_one_run(bench):
+    bench.record()
+    for suffix in (".csv", ".json"):
+        shutil.copy(bench.results / f"demo{suffix}", bench.results / f"other{suffix}")
+    assert provenance.published_run().startswith("All 2 records were made at commit c0ffee0, on ")
+    bench.record(profile="full", commit="decade0")
+    assert "not from one run, but from 2 commits" in provenance.published_run()

@@ -15,7 +15,7 @@ from mdlab import cluster, paths, peers, sampling, store
 from mdlab.build import claims, notebook, outcomes, site, staging
 from mdlab.build.readers import downloads
 from mdlab.datasets import Dataset
-from mdlab.records import Outcome
+from mdlab.provenance import Outcome
 from mdlab.run import CONTRADICTIONS, Run
 
 _MEASURED = re.compile(r'\bmeasure\(\s*"([\w-]+)"')

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from mdlab import paths
-from mdlab.records import Outcome
+from mdlab.provenance import Outcome
 from mdlib._files import replacing
 
 #: The most differences that an error lists.

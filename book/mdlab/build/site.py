@@ -11,6 +11,7 @@ from typing import Any
 
 import yaml
 
+from mdlab import provenance
 from mdlab.build import reaper, repository
 from mdlab.build.readers import downloads
 from mdlib import _files
@@ -104,9 +105,10 @@ def complete(
     """Add to rendered pages the files that they link to, and that Sphinx does not know."""
     _add_bokeh(html, scripts)
     downloads.add(root, stage, html)
-    shutil.rmtree(html / "book" / "csv", ignore_errors=True)
-    if (stage / "book" / "csv").exists():
-        shutil.copytree(stage / "book" / "csv", html / "book" / "csv")
+    for folder in (stage / "book" / "csv", stage.parent / provenance.FOLDER):
+        shutil.rmtree(html / "book" / folder.name, ignore_errors=True)
+        if folder.exists():
+            shutil.copytree(folder, html / "book" / folder.name)
     (html / ".nojekyll").touch()
 
 

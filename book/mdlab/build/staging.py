@@ -20,6 +20,7 @@ def stage(notebook: NotebookNode, path: Path) -> set[str]:
     scripts: list[str] = []
     cells = []
     _write_numbers(notebook, path)
+    _link_notices(notebook)
     for cell in notebook.cells:
         cells.append(cell)
         if cell.cell_type != "code":
@@ -59,9 +60,23 @@ def _write_numbers(notebook: NotebookNode, path: Path) -> None:
         about.link = f'<a class="csv" href="{quote(file.as_posix())}" download>Numbers (CSV)</a>'
 
 
+def _link_notices(notebook: NotebookNode) -> None:
+    """Drop a record's notice if a figure or a table speaks for it, and otherwise give it a link."""
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    abouts = [output.get("metadata", {}).get("mdlib", {}) for output in outputs]
+    spoken_for = {name for about in abouts for name in about.get("records", [])}
+    for output, about in zip(outputs, abouts, strict=True):
+        if about.get("record") in spoken_for:
+            about["kind"] = "notebook-only"
+        elif "record" in about:
+            output.data["text/html"] = f'<p class="recorded"><small>{about["origin"]}</small></p>'
+
+
 def _convert(output: NotebookNode, folder: Path, loaded: list[str]) -> NotebookNode:
     if _kind(output) == "table":
-        output.data["text/html"] += f'<p class="table-link">{output.metadata.mdlib.link}</p>'
+        about = output.metadata.mdlib
+        origin = f'<small class="recorded">{about.origin}</small>'
+        output.data["text/html"] += f'<p class="table-link">{about.link} {origin}</p>'
     if _kind(output) not in ("figure", "interactive"):
         return output
     about = output.metadata.mdlib
@@ -79,5 +94,6 @@ def _convert(output: NotebookNode, folder: Path, loaded: list[str]) -> NotebookN
         file.write_text(tags + output.data["text/html"], "utf-8")
         head = f"{{html-figure}} {folder.name}/{file.name}"
     caption = " ".join(about.caption.split())
-    text = f"{FENCE}{head}\n:name: {about.name}\n\n{caption} {about.link}\n{FENCE}"
+    caption += f' {about.link} <small class="recorded">{about.origin}</small>'
+    text = f"{FENCE}{head}\n:name: {about.name}\n\n{caption}\n{FENCE}"
     return nbformat.v4.new_output("display_data", {"text/markdown": text})

@@ -4,7 +4,7 @@ import pytest
 
 from mdlab import paths
 from mdlab.build import outcomes
-from mdlab.records import Outcome
+from mdlab.provenance import Outcome
 
 
 def outcome(name="line", **fields):

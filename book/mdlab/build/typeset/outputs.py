@@ -10,6 +10,7 @@ _INLINE: dict[str, type[nodes.TextElement]] = {"code": nodes.literal, "b": nodes
 _INLINE |= {"strong": nodes.strong, "i": nodes.emphasis, "em": nodes.emphasis}
 _BLOCKS = ("div", "p", "pre", "ul", "ol", "table")
 _CSV_LINK = '<a class="csv"'
+_ORIGIN = '<small class="recorded">'
 STILL = " The site's version of this figure is interactive."
 
 
@@ -34,7 +35,13 @@ def convert_html(tree: nodes.Element, folder: Path) -> None:
             uri = next(p for p in folder.glob("*.png") if p.stem.lower() == name)
             path = f"book/figures/{uri.name}"
             raw.replace_self(nodes.image(uri=path, candidates={"*": path}))
-            next(parent.findall(nodes.caption)).append(nodes.Text(STILL))
+            caption = next(parent.findall(nodes.caption))
+            link = next(part for part in caption.children if part.astext().startswith(_CSV_LINK))
+            caption.insert(caption.index(link), nodes.Text(STILL))
+        elif html == _ORIGIN and isinstance(parent, nodes.caption):  # which it ends
+            at = parent.index(raw)
+            words = [part for part in parent[at:] if not isinstance(part, nodes.raw)]
+            parent[at:] = [nodes.inline("", "", *words, classes=["small"])]
         elif html.startswith(_CSV_LINK):
             at = parent.index(raw)
             del parent[at : at + 3]  # the tag, its text and its end
