@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from mdlab import paths, records
-from mdlab.experiments import races
+from mdlab import paths, provenance, records
+from mdlab.experiments import races, synthetic
+from mdlib.bounds import essential_bound
 
 README = (paths.ROOT / "README.md").read_text(encoding="utf-8")
 PROSE = " ".join(README.split())
@@ -19,14 +20,9 @@ def test_the_wordnet_race_is_the_recorded_one():
     tuned = records.read("wordnet-tuned-rivals").query("data == 'WordNet'")
     tuned = tuned.assign(method="tuned " + tuned["method"])
     field = races.typical(pd.concat([records.read("wordnet-race"), tuned, fasttext]))
-    for run in field.itertuples():
-        name = "**`MirrorDescentClassifier()`**" if run.Index == "default" else run.Index
-        costs = f"{run.seconds:.1f} | {run.predict_seconds:.1f} | {run.model_megabytes:.1f}"
-        assert f"| {name} | {1 - run.error:.1%} | {run.top_5:.1%} | {costs} |" in README
-    we, trees = field.loc["default"], field.loc[races.TREES].min()
-    assert f"is {100 * (trees.error - we.error):.1f} points more accurate" in PROSE
-    assert f"fits {trees.seconds / we.seconds:.1f} times as fast" in PROSE
-    assert f"in {field.loc['tuned Omikuji', 'seconds'] / we.seconds:.0f} times the time" in PROSE
+    for run in field.drop("nearest centroid").itertuples():
+        name = "|" if run.Index == "default" else run.Index
+        assert f"{name} {1 - run.error:.1%} in {run.seconds:.1f} s" in row("WordNet")
 
 
 def test_the_other_tasks_are_the_recorded_ones():
@@ -49,38 +45,31 @@ def test_the_names_and_the_phrases_are_the_recorded_ones():
     parts = records.read("text-phrases").pivot(index="data", columns="phrases")
     right, sizes = parts["accuracy"], parts["examples"]
     overall = ((right * sizes).sum(axis=1) / sizes.sum(axis=1)).mean()
-    cells = " | ".join(f"{share:.1%}" for share in [overall, *right.mean()])
-    assert row("**`mdlib train`**").endswith(f"| {cells} |")
+    new, repeated = right.mean()
+    cell = f"| {overall:.1%}; {new:.1%} on new phrases, {repeated:.1%} on repeated ones |"
+    assert cell in row("AskAPatient")
 
 
-def test_the_duel_is_the_recorded_one():
-    duel = records.read("speed-duel")
-    we, they = races.typical(duel).itertuples()
-    assert f"{they.seconds / we.seconds:.0f} times as fast as LIBLINEAR" in PROSE
-    for run in (we, they):
-        assert f"| {run.error:.1%} | {run.seconds:.1f} |" in README
-        assert f" {run.megabytes:,.0f} MB" in README
-    turns = duel.pivot(index="seed", columns="method", values="seconds")
-    ratios = turns[races.LIBLINEAR] / turns["default"]
-    assert f"{ratios.min():.0f} to {ratios.max():.0f}" in PROSE
-
-
-def test_the_strong_rivals_are_the_recorded_ones():
+def test_the_race_on_aloi_is_the_recorded_one():
+    we, they = races.typical(records.read("speed-duel")).itertuples()
     contest = records.read("speed-strong")
     softmax = races.lead(contest).iloc[races.enough(records.read("speed-strong-tuning"))]
-    others = races.typical(contest)
-    assert f"{softmax.ratio:.1f} times sooner" in PROSE
-    assert f"{softmax.epochs:.0f} passes" in row(races.SOFTMAX)
-    runs = {races.SOFTMAX: softmax} | {m: others.loc[m] for m in (races.LDA, races.GAUSSIANS)}
-    for method, run in runs.items():
-        assert f"| {run.error:.1%} | {run.seconds:.1f} |" in row(method)
+    gaussians = races.typical(contest).loc[races.GAUSSIANS]
+    for name, run in {"|": we, "LIBLINEAR": they, "softmax": softmax, "linear,": gaussians}.items():
+        assert f"{name} {run.error:.1%} in {run.seconds:.1f} s" in row("ALOI")
 
 
-def test_what_each_part_adds_is_recorded():
-    variants = races.typical(records.read("adaptive-variants"))
-    error, seconds = variants["error"], variants["seconds"]
-    assert f"from {error['Euclidean']:.1%} to {error['whitened']:.1%}" in PROSE
-    assert f"it {seconds['Euclidean'] / seconds['default']:.0f} times as fast as exact" in PROSE
+def test_the_findings_have_the_recorded_figures():
+    ratio = synthetic.summarise(records.read("rates"))["ratio"].max()
+    assert f"reaches {ratio:.0%} of the sharp bounds" in PROSE
+    vectors = records.read("aloi-support").query("per_class == 0 and among == k")
+    svm = vectors.loc[vectors["k"].idxmax()]
+    bound = essential_bound(svm["essential"], svm["m"])
+    assert f"by {bound:.0%} against a true {svm['test_error']:.1%}" in PROSE
+
+
+def test_the_records_are_from_one_run_if_the_readme_says_so():
+    assert ("by one run" in PROSE) == provenance.published_run().startswith("All ")
 
 
 def test_the_setups_have_the_recorded_errors(load_chapter):

@@ -108,7 +108,7 @@ def this_build() -> str:
     agreed = sum(each.agreed for each in outcomes)
     differed = sum(len(each.differences) for each in outcomes)
     return (
-        f"This build was made {_stamp(_here())}, with the profile {run.current.profile}. It reran "
+        f"It was made {_stamp(_here())}, with the profile {run.current.profile}. It reran "
         f"{rerun:,} of the {jobs:,} jobs of {count(len(outcomes), 'experiment')}, whole or in "
         f"part. Of their values, {agreed:,} agreed with the "
         f"{'earlier ' if run.current.commit else ''}records and {differed:,} differed."
@@ -137,7 +137,8 @@ def _recorded(outcomes: Sequence[Outcome]) -> list[str]:
     if not tested:
         return [*sentences, "This build reran no job."]
     # A record that a rerun contradicts is never read.
-    return [*sentences, f"This build reran {tested:,} of {count(read, 'job')}, in agreement."]
+    share = f"{tested:,} of {count(read, 'job')}"
+    return [*sentences, f"This build reran {share}, whole or in part, with no disagreement."]
 
 
 def _verdict(outcome: Outcome) -> str | None:

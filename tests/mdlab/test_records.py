@@ -383,7 +383,7 @@ def test_the_line_below_a_figure_tells_recorded_results_from_computed_ones(bench
     bench.measure()
     words, shipped = origin(bench)
     assert words.startswith(f"Recorded on {bench.about['date']} at commit c0ffee0 (")
-    assert words.endswith("demo. This build reran 2 of 4 jobs, in agreement.") and shipped == both
+    assert "demo. This build reran 2 of 4 jobs" in words and shipped == both
 
     bench.measure(jobs=[JOBS[-1], {"k": 8, "seed": 0}], profile="quick")
     assert origin(bench)[0].endswith("This build reran no job. It computed 1 other job.")

@@ -87,7 +87,7 @@ def _bind_punctuation(app: Sphinx, tree: nodes.document, page: str) -> None:
         parent = formula.parent
         at = parent.index(formula)
         text = parent[at + 1] if at + 1 < len(parent) else None
-        if isinstance(text, nodes.Text) and (marks := re.match(r"[.,;:)]+", text)):
+        if isinstance(text, nodes.Text) and (marks := re.match(r"[.,;:?)]+", text)):
             bound = nodes.inline("", "", formula, nodes.Text(marks[0]), classes=["unbroken"])
             parent[at : at + 2] = [bound, nodes.Text(text[marks.end() :])]
 
