@@ -9,7 +9,7 @@ from mdlab.run import Run
 from mdlab.sweep import COST
 
 #: The seconds of recorded work that a profile spends on each record.
-BUDGETS = {"quick": 0.5, "default": 15.0}
+BUDGETS = {"quick": 0.5, "default": 10.0}
 #: A job that yields its rows one by one is stopped after those that took this many seconds.
 FIRST_SECONDS = 3.0
 
