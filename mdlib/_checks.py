@@ -107,6 +107,8 @@ def class_factors(class_weight: Any, classes: NDArray, labels: NDArray, kept: ND
     # A fold may lack a class, so unknown keys are an error only if a class went without.
     if (unknown := [key for key in given if key not in known]) and known - set(given):
         raise ValueError(f"class_weight names labels that are not in y: {unknown}")
+    if not given:
+        return np.ones(len(classes))
     factors = [given.get(name, 1.0) for name in names]
     if not all(isinstance(f, numbers.Real) and 0 <= float(f) < math.inf for f in factors):
         raise ValueError("class_weight must hold finite numbers that are not negative")

@@ -333,6 +333,7 @@ class MirrorDescentClassifier(LinearClassifier):
             options, run, prepared, passes = rehearsal.begin(options, task, k)
             history = run.train(options, prepared, passes)
             del prepared  # it may hold a copy of X
+        self.loss_ceiling_ = options.ceiling if options.ceiling < np.inf else None
         self.validation_scores_ = scores
         self.best_validation_score_ = max(scores) if scores else None
         self._adopt(run, X.dtype)

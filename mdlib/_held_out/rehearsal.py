@@ -1,13 +1,15 @@
 """Rehearse the default on a part of the rows, to see how far from the class means it should go.
 
 The hinge has no penalty here, so a run on few or noisy rows ends by learning their noise. The plan
-stands unless an earlier point is ahead on held-out rows, by more than chance is likely to give.
-The earliest points are the start and, for whitened rows, the nearest class mean.
+stands unless another point is ahead on held-out rows, by more than chance is likely to give. The
+others are earlier ones, back to the class means, and those of a run on the ramp loss, which passes
+over the rows that are far behind.
 """
 
 import dataclasses
+import itertools
 import math
-from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -22,9 +24,8 @@ from mdlib._solvers.whitened.whitening import FULL_RANK_UP_TO
 
 #: A rehearsal takes at most so many rows, which bounds its cost: whole classes, but at least ten.
 MOST_ROWS, FEWEST_CLASSES = 8000, 10
-#: A run lacks one part in FOLDS. Runs go on until ENOUGH rows were held out, or only FEW if
-#: nothing is ahead of the plan.
-FOLDS, ENOUGH, FEW = 5, 1500, 200
+#: A run lacks one part in FOLDS. Fewer rows get more runs, to hold out as many as `MOST_ROWS` do.
+FOLDS = 5
 #: The least gain in accuracy that is worth it. A smaller one may come from giving up a rare class.
 LEAST_GAIN = 0.005
 #: The standard errors by which a point must lead the plan. A wrong stop costs about as much as a
@@ -32,15 +33,24 @@ LEAST_GAIN = 0.005
 DOUBT = 0.5
 #: The same for a point that forgets repeated rows, as a table of codes has them.
 STRONG_DOUBT = 2.0
+#: The same for a point against the nearest class mean, which is the best rule for round classes.
+CENTROID_DOUBT = 1.0
 #: Other solvers are tried where measurements carry this share of a row, which idle ones do not.
 LEAST_MEASURED = 0.02
 #: The most cells that are made dense for the sake of such measurements.
 MOST_CELLS = 10**8
 #: A run is scored at its start, after 1 pass, and whenever its passes have grown so many times.
 SPACING = 3
+#: The ramp loss is the hinge up to this value, which a row has when it is half a margin behind.
+CEILING = 1.5
 
-#: The solver, and the passes. None is all of them.
-Choice = tuple[str | None, int | None]
+
+class Choice(NamedTuple):
+    """A point of a run."""
+
+    solver: str | None
+    ceiling: float
+    passes: int | None  # None is all of them
 
 
 def begin(options: Options, task: Task, k: int) -> tuple[Options, Run, Task, int | None]:
@@ -49,7 +59,7 @@ def begin(options: Options, task: Task, k: int) -> tuple[Options, Run, Task, int
     Returns
     -------
     options, run, task
-        After a rehearsal the options name the solver.
+        After a rehearsal the options name the solver and the ceiling of the loss.
     passes : int or None
         The number to make, or None for those of the plan.
     """
@@ -59,8 +69,8 @@ def begin(options: Options, task: Task, k: int) -> tuple[Options, Run, Task, int
     solvers = [run.name, *_other_solvers(options, run, prepared)]
     size = len(task.kept), run.plan.non_zeros
     plans = [options._replace(solver=name, epochs=auto.passes(name, *size)) for name in solvers]
-    solver, passes = _choose(plans, task)
-    options = options._replace(solver=solver)
+    solver, ceiling, passes = _choose(plans, task)
+    options = options._replace(solver=solver, ceiling=ceiling)
     if solver != run.name:
         del run, prepared
         run, prepared = Run.begin(options, task, k)
@@ -88,42 +98,109 @@ def _other_solvers(options: Options, run: Run, task: Task) -> list[str]:
 
 def _choose(plans: list[Options], task: Task) -> Choice:
     """Return the best point of any of the plans, if it beats the end of the first."""
-    planned: Choice = (plans[0].solver, None)
+    planned = Choice(plans[0].solver, math.inf, None)
     rng = np.random.RandomState(0)  # of its own, so that the real run draws what it would have
     part = _part(task, rng)
     hold_out = splits.HoldOut(part, rng)
-    k, m, spare = part.labels.max() + 1, len(hold_out.new), hold_out.spare()
-    if k < 2 or not len(spare):
+    m, spare = len(hold_out.new), hold_out.spare()
+    if not part.labels.any() or not len(spare):
         return planned
-    hits: dict[Choice, list[NDArray]] = defaultdict(list)
-    tested, is_new = np.empty(0, int), np.empty(0, bool)
-    for fold in range(min(FOLDS, len(spare), math.ceil(ENOUGH * FOLDS / m))):
+    trials, unfitted = _Trials(part), 0.0
+    for fold in range(min(FOLDS, len(spare), round(MOST_ROWS / m))):
         new = spare[fold::FOLDS]
         again = hold_out.repeats_beside(new)[fold::FOLDS]
-        held, rest = np.r_[new, again], hold_out.without(new, again)
-        tested, is_new = np.r_[tested, held], np.r_[is_new, np.arange(len(held)) < len(new)]
-        for options in plans:
-            for passes, right in _rehearse(options, rest, k, held).items():
-                hits[options.solver, passes].append(right)
-        weights = part.weights[tested]
-        scores = {choice: weights * np.concatenate(each) for choice, each in hits.items()}
-        on_new = {choice: score[is_new].sum() for choice, score in scores.items()}
-        if max(on_new.values()) <= on_new[planned] and is_new.sum() >= FEW:
+        trials.add_fold(hold_out.without(new, again), new, again)
+        unfitted = min(trials.run(options, fold) for options in plans)
+        if trials.is_best(planned) and trials.is_new.sum() >= 1 / LEAST_GAIN:
             break
-    blind = weights * (part.labels[tested] == np.bincount(part.labels, part.weights).argmax())
+    # Wrong labels show as rows that cannot be fitted, or that it harms to fit.
+    if plans[0].loss == "hinge" and (unfitted > LEAST_GAIN or not trials.is_best(planned)):
+        for options, fold in itertools.product(plans, range(len(trials.folds))):
+            if options.solver != "exact":
+                trials.run(options._replace(ceiling=CEILING), fold)
+    chosen = trials.winner(planned)
+    centroids = Choice("whitened", math.inf, CENTROIDS)
+    # A part of the classes is easier than all of them, so there a tie says little.
+    if len(part.kept) == len(task.kept) and trials.may_be_as_good(centroids, chosen):
+        return centroids
+    return chosen
 
-    def leads(score: NDArray, other: NDArray, rows: NDArray, doubt: float) -> bool:
-        gains = (score - other)[rows]
-        return gains.sum() > max(doubt * math.sqrt(gains @ gains), LEAST_GAIN * weights[rows].sum())
 
-    def is_better(choice: Choice) -> bool:
-        score, plan = scores[choice], scores[planned]
-        if not leads(plan, score, ~is_new, DOUBT):
-            return leads(score, plan, is_new, DOUBT)
-        # What it forgets may be noise, if new rows can be told apart and it tells them better.
-        return all(leads(score, other, is_new, STRONG_DOUBT) for other in (plan, blind))
+class _Trials:
+    """Runs that each lack a fold of a task, and which held-out rows each of their points gets."""
 
-    return max(filter(is_better, scores), key=on_new.__getitem__, default=planned)
+    def __init__(self, task: Task):
+        self.task = task
+        self.folds: list[tuple[Task, NDArray]] = []
+        self.held, self.is_new = np.empty(0, int), np.empty(0, bool)
+        #: For each of the `held` rows, its weight if the point gets it right, and otherwise 0.
+        self.scores: dict[Choice, NDArray] = {}
+
+    def add_fold(self, rest: Task, new: NDArray, again: NDArray) -> None:
+        """Hold out rows that are `new` to the `rest`, and rows of which it has a copy."""
+        self.folds.append((rest, np.r_[new, again]))
+        self.held = np.r_[self.held, new, again]
+        self.is_new = np.r_[self.is_new, np.ones(len(new), bool), np.zeros(len(again), bool)]
+
+    def run(self, options: Options, fold: int) -> float:
+        """Train and score on a fold, in their order. Return the training error of the last pass."""
+        rules = dataclasses.replace(options.rules, watch=None)
+        options, (rest, held) = options._replace(verbose=0, rules=rules), self.folds[fold]
+        run, rest = Run.begin(options, rest, self.task.labels.max() + 1)
+        X, labels, weights = self.task.X[held], self.task.labels[held], self.task.weights[held]
+        early = [SPACING**j for j in range(options.epochs) if 2 * SPACING**j <= options.epochs]
+        is_plain = options.ceiling == math.inf  # the ramp has the same start and centroids
+
+        def score(passes: int | None) -> None:
+            choice = Choice(options.solver, options.ceiling, passes)
+            is_right = scoring.top(X, *run.model(), 1)[:, 0] == labels
+            self.scores[choice] = np.r_[self.scores.get(choice, []), weights * is_right]
+
+        def after(made: int) -> bool:
+            if made in early or (is_plain and not made):
+                score(made)
+            return False
+
+        history = run.train(options, rest, stop=after)
+        score(None)
+        if isinstance(run.solver, Whitened) and is_plain and options.fit_intercept and rules.start:
+            run.solver.to_centroids(run.plan, rest)
+            score(CENTROIDS)
+        return history[-1]["error"]
+
+    def is_best(self, choice: Choice) -> bool:
+        """Return whether no point does better on new rows."""
+        return max(map(self._on_new, self.scores)) <= self._on_new(choice)
+
+    def winner(self, planned: Choice) -> Choice:
+        """Return the best of the points that lead the planned one, or else that one."""
+        plan, labels = self.scores[planned], self.task.labels
+        commonest = np.bincount(labels, self.task.weights).argmax()
+        blind = self.task.weights[self.held] * (labels[self.held] == commonest)
+
+        def is_better(choice: Choice) -> bool:
+            score = self.scores[choice]
+            if not self._leads(plan, score, ~self.is_new, DOUBT):
+                return self._leads(score, plan, self.is_new, DOUBT)
+            # What it forgets may be noise, if new rows can be told apart and it tells them better.
+            return all(self._leads(score, of, self.is_new, STRONG_DOUBT) for of in (plan, blind))
+
+        return max(filter(is_better, self.scores), key=self._on_new, default=planned)
+
+    def may_be_as_good(self, choice: Choice, other: Choice) -> bool:
+        """Return whether the `other` point makes errors, and has no clear lead on this one."""
+        score = self.scores[other]
+        if choice not in self.scores or score.all():
+            return False
+        gains = score - self.scores[choice]
+        return gains.sum() < CENTROID_DOUBT * math.sqrt(gains @ gains)
+
+    def _on_new(self, choice: Choice) -> float:
+        return self.scores[choice][self.is_new].sum()
+
+    def _leads(self, score: NDArray, other: NDArray, rows: NDArray, doubt: float) -> bool:
+        gains, weights = (score - other)[rows], self.task.weights[self.held[rows]]
+        return gains.sum() > max(doubt * math.sqrt(gains @ gains), LEAST_GAIN * weights.sum())
 
 
 def _part(task: Task, rng: np.random.RandomState) -> Task:
@@ -137,23 +214,3 @@ def _part(task: Task, rng: np.random.RandomState) -> Task:
     weights = task.weights[rows] / task.weights[rows].max()
     descriptions = int(np.sum(rows >= len(task.labels) - task.descriptions))
     return Task(task.X[rows], labels, weights, np.arange(len(rows)), True, rng, descriptions)
-
-
-def _rehearse(options: Options, part: Task, k: int, held: NDArray) -> dict[int | None, NDArray]:
-    """Train, and return which of the `held` rows are right after some numbers of passes."""
-    options = options._replace(verbose=0, rules=dataclasses.replace(options.rules, watch=None))
-    run, rest = Run.begin(options, part, k)
-    X, labels, right = part.X[held], part.labels[held], {}
-    early = [SPACING**j for j in range(options.epochs) if 2 * SPACING**j <= options.epochs]
-
-    def score(made: int) -> bool:
-        if made in (0, *early, options.epochs):
-            passes = None if made == options.epochs else made
-            right[passes] = scoring.top(X, *run.model(), 1)[:, 0] == labels
-        return False
-
-    run.train(options, rest, stop=score)
-    if isinstance(run.solver, Whitened) and options.fit_intercept and options.rules.start:
-        run.solver.to_centroids(run.plan, rest)
-        right[CENTROIDS] = scoring.top(X, *run.model(), 1)[:, 0] == labels
-    return right

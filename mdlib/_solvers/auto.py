@@ -27,10 +27,6 @@ SPARSE_BELOW = 0.25
 MOST_EXACT_PRODUCTS = 10**10
 #: Classes whose `class_gap` is at most this lie too close for the sparse solver's few passes.
 CLOSE_GAP = 0.6
-#: A feature is common if more than one row in this many has it.
-COMMON_ONE_IN = 5
-#: From this share of a row's squared norm in common features, the index misses rivals.
-COMMON_SHARE = 0.25
 
 # The gap between classes.
 
@@ -44,34 +40,29 @@ CHOICE_THINNING = 40
 #: A floor, since steps divide by the gap, and equal rows may have different labels.
 LEAST_GAP = 1e-3
 
+# All solvers.
+
+#: The constant feature, relative to the typical norm of a row.
+CONSTANT = 0.2
+#: The length of a row's list of rivals.
+RIVALS = 8
+#: A class is rare if it is this many times smaller than a typical row's. Its steps are longer by
+#: its rarity beyond that, up to a factor.
+RARE, MOST_PACE = 20.0, 90.0
+
 # The whitened solver, and exact steps without a domain.
 
 #: A run makes about this many steps, within these numbers of passes.
 STEPS = 400_000
 FEWEST_EPOCHS, MOST_EPOCHS = 20, 100
-#: The constant feature, relative to the typical norm of a row.
-CONSTANT = 0.3
 #: The constant of proportion in the step and in the start, which both grow as the gap shrinks.
 REACH = 2.0
 #: The radius whose theoretical step caps the step. It also caps the start.
 STEADINESS = 100.0
-#: The start grows once the rows exceed both of these, in all and for each class, up to a factor.
-PLENTY_ROWS, PLENTY_CLASS_ROWS, MOST_PLENTY = 20_000, 20, 2
-#: From this many classes on, a step scores only a list of this many rivals.
-CACHE_FROM_CLASSES, RIVALS = 12, 8
-#: The share of the lists that every pass refreshes, and the further share that decays.
-REFRESHED_ALWAYS, REFRESHED_EARLY = 0.05, 0.2
+#: The share of the lists that is refreshed after the first pass.
+REFRESHED = 0.2
 #: The fall of a margin in one pass that a resting row allows for: at no loss, and per unit of loss.
 LEAST_DRIFT, DRIFT_PER_LOSS = 0.05, 1.5
-
-# Longer steps for rare classes.
-
-#: A class is rare if it is this many times smaller than a typical row's: whitened, and sparse.
-RARE, SPARSE_RARE = 10.0, 40.0
-#: Its factor is its rarity beyond that, capped, to a power that makes up for most of it.
-MOST_RARITY, RARITY_POWER = 200, 0.85
-#: A floor, since the rarity divides by a size, and a class may have no rows.
-LEAST_SIZE = 1e-12
 
 # AdaGrad and streams.
 
@@ -80,30 +71,22 @@ ADAPTIVE, ADAPTIVE_LEAST_GAP = 3.0, 0.25
 #: A stream's automatic values are settled afresh until it has brought this many rows.
 SETTLING_ROWS = 32
 
-# The sparse solver. On WordNet's validation rows, no neighbouring value of `SPARSE_CONSTANT`,
-# `LONGEST_START` or `START_SIZE_POWER` gains more than 0.2 points.
+# The sparse solver.
 
-#: As `STEPS` and its limits, but fewer, since the class means are a good start on text.
-SPARSE_STEPS = 150_000
-SPARSE_FEWEST_EPOCHS, SPARSE_MOST_EPOCHS = 3, 20
-#: Rows with fewer non-zeros, such as titles, are cheap and ambiguous: they get more, shorter steps.
+#: As `STEPS`, but fewer, since the class means are a good start. It never plans more passes than
+#: the others' fewest.
+SPARSE_STEPS, SPARSE_FEWEST_EPOCHS = 150_000, 3
+#: Rows with fewer non-zeros, such as titles, are cheap and ambiguous, so they get more passes.
 SHORT_ROW = 7
-#: As `RIVALS` and `CONSTANT`.
-SPARSE_RIVALS, SPARSE_CONSTANT = 8, 0.15
-#: How far behind a row's best rival, in margins, a class is listed, and stays listed.
-WINDOW, SLACK = 0.5, 0.15
-#: The least step, and the least step × passes, which lengthens the step of a short run.
-SPARSE_LEAST_STEP, SPARSE_LEAST_TRAVEL = 0.15, 0.6
-#: Beyond this many rows a class, the step grows as this power of them, up to a factor.
-LARGE_CLASS_ROWS, LARGE_CLASS_POWER, LARGE_CLASS_MOST = 20, 0.2, 2
-#: The limits on the length of the start.
-SHORTEST_START, LONGEST_START = 2, 4
-#: It is longest from this many rows on, and below that shrinks as this power of the rows.
-LONGEST_START_ROWS, START_ROWS_POWER = 20_000, 0.25
-#: A class's start grows as this power of its size.
-START_SIZE_POWER = 0.1
-#: The lists are rebuilt before each of this many first passes, and then before one in this many.
-EARLY_REFRESHES, REFRESH_PERIOD = 4, 2
+#: The step of a single pass. As in the theory, it falls like the root of the run's length.
+SPARSE_STEP = 0.35
+#: The length of a typical class's start, which grows as this power of its size.
+START, START_SIZE_POWER = 4.0, 0.1
+#: How far behind a row's best rival, in margins, a class is listed.
+WINDOW = 0.5
+#: How far a score may move in one pass. A class stays listed while that could make it matter, and
+#: a row rests for one pass for each such amount by which it clears the margin.
+SLACK = 0.15
 
 
 def epochs(m: int) -> int:
@@ -113,12 +96,10 @@ def epochs(m: int) -> int:
 
 def passes(solver: str, m: int, non_zeros: float) -> int:
     """Return the number of passes that a solver plans for `m` rows of so many `non_zeros`."""
-    return sparse_epochs(m / shortness(non_zeros)) if solver == "sparse" else epochs(m)
-
-
-def shortness(non_zeros: float) -> float:
-    """Return how many times shorter than `SHORT_ROW` the rows are, or 1."""
-    return max(SHORT_ROW / max(non_zeros, 1), 1)
+    if solver != "sparse":
+        return epochs(m)
+    shortness = max(SHORT_ROW / max(non_zeros, 1), 1)
+    return int(np.clip(round(SPARSE_STEPS * shortness / m), SPARSE_FEWEST_EPOCHS, FEWEST_EPOCHS))
 
 
 def spaced(rows: NDArray, count: int) -> NDArray:
@@ -141,19 +122,16 @@ def whitens(d: int, density: float) -> bool:
     return d <= ALWAYS_WHITENED or density >= LEAST_DENSITY
 
 
-def indexes(Z: Any, labels: NDArray, m: int, k: int, rules: Rules) -> bool:
+def indexes(Z: Any, labels: NDArray, m: int, k: int) -> bool:
     """Return whether the sparse solver suits `m` rows, of which Z, a CSR matrix, is a sample.
 
-    It is made for text. Classes that lie close need longer runs, and where common features carry
-    much of a row, the index misses rivals. Such data takes exact steps, while they are affordable.
+    It is made for text. Classes that lie close need longer runs, and take exact steps while those
+    are affordable.
     """
     Z.eliminate_zeros()
     if m * k * Z.nnz / len(labels) > MOST_EXACT_PRODUCTS or not Z.nnz:
         return True
-    Z = normalize(Z)
-    _, column, counts = np.unique(Z.indices, return_inverse=True, return_counts=True)
-    common = np.sum(Z.data[counts[column] > len(labels) / COMMON_ONE_IN] ** 2) / len(labels)
-    return class_gap(Z, labels) > CLOSE_GAP and (k <= rules.depth or common < COMMON_SHARE)
+    return class_gap(normalize(Z), labels) > CLOSE_GAP
 
 
 def stores_sparsely(k: int, d: int, non_zeros: float, rules: Rules) -> bool:
@@ -163,7 +141,7 @@ def stores_sparsely(k: int, d: int, non_zeros: float, rules: Rules) -> bool:
 
 def refreshed_share(epoch: int) -> float:
     """Return the share of the lists to refresh after `epoch` passes: rivals change early."""
-    return REFRESHED_ALWAYS + REFRESHED_EARLY / epoch
+    return REFRESHED / math.sqrt(epoch)
 
 
 def drift(loss: float) -> float:
@@ -210,29 +188,26 @@ def step(gap: float, k: int, m: int, epochs: int) -> float:
     return min(REACH / (gap**2 * epochs), STEADINESS * math.sqrt(k / (m * epochs)))
 
 
-def start(gap: float, k: int, m: int) -> float:
+def start(gap: float) -> float:
     """Return the length of the first weights, which point to the means of their classes.
 
-    A longer start saves passes on large data, but costs accuracy where classes have few rows.
     The cap is the radius behind that of `step`, whose steps could not undo a longer start.
     """
-    enough = max(PLENTY_ROWS, PLENTY_CLASS_ROWS * k)
-    plenty = float(np.clip(math.sqrt(m / enough), 1, MOST_PLENTY))
-    return min(plenty * REACH / gap, STEADINESS)
+    return min(REACH / gap, STEADINESS)
 
 
-def pace(labels: NDArray, weights: NDArray, k: int, rare: float) -> NDArray:
+def pace(labels: NDArray, weights: NDArray, k: int) -> NDArray:
     """Return a factor on each class's steps, of shape (k,), from the rows' labels and weights.
 
-    A class that is over `rare` times smaller than a typical row's is seldom moved, and needs as
-    long weights as any other, unless its owner has made up for that with sample weights.
+    A rare class is seldom moved, and needs as long weights as any other, unless its owner has made
+    up for that with sample weights.
     """
     by_rows = np.bincount(labels, minlength=k)
     by_weight = np.bincount(labels, weights / weights.max(), minlength=k)
     sizes = np.array([by_rows, by_weight])
     typical = (sizes**2).sum(axis=1, keepdims=True) / sizes.sum(axis=1, keepdims=True)
-    rarity = (typical / np.maximum(sizes, LEAST_SIZE)).min(axis=0)
-    return np.clip(rarity / rare, 1, MOST_RARITY) ** RARITY_POWER
+    share = (sizes / typical).max(axis=0)
+    return 1 / np.clip(RARE * share, 1 / MOST_PACE, 1)
 
 
 def adaptive_step(gap: float, non_zeros: float) -> float:
@@ -240,28 +215,15 @@ def adaptive_step(gap: float, non_zeros: float) -> float:
     return ADAPTIVE / (max(gap, ADAPTIVE_LEAST_GAP) * math.sqrt(max(non_zeros, 1)))
 
 
-def sparse_epochs(m: float) -> int:
-    """Return the number of passes over `m` sparse rows, which start near their goal."""
-    return int(np.clip(round(SPARSE_STEPS / m), SPARSE_FEWEST_EPOCHS, SPARSE_MOST_EPOCHS))
+def sparse_step(m: int, non_zeros: float) -> float:
+    """Return the step for `m` sparse unit rows."""
+    return SPARSE_STEP / math.sqrt(passes("sparse", m, non_zeros))
 
 
-def sparse_step(m: int, k: int, non_zeros: float) -> float:
-    """Return the step for sparse unit rows. Large classes have further to go from their means."""
-    base = max(SPARSE_LEAST_STEP, SPARSE_LEAST_TRAVEL / sparse_epochs(m))
-    growth = (m / (LARGE_CLASS_ROWS * k)) ** LARGE_CLASS_POWER
-    return base * float(np.clip(growth, 1, LARGE_CLASS_MOST) / shortness(non_zeros) ** 0.5)
-
-
-def sparse_start(m: int, sizes: NDArray) -> NDArray:
+def sparse_start(sizes: NDArray) -> NDArray:
     """Return each class's first length, from its size over the median size, of shape (k,).
 
-    A row is part of its own class's mean, so a long start leaves few rows to make a step. That
-    keeps a large model sparse, and a small one can afford to learn more.
+    A row is part of its own class's mean, so a long start leaves few rows to make a step, and the
+    model stays sparse.
     """
-    length = LONGEST_START * (m / LONGEST_START_ROWS) ** START_ROWS_POWER
-    return np.clip(length, SHORTEST_START, LONGEST_START) * sizes**START_SIZE_POWER
-
-
-def sparse_refreshes(epoch: int) -> bool:
-    """Return whether the lists are rebuilt before this pass: rivals change early."""
-    return epoch < EARLY_REFRESHES or epoch % REFRESH_PERIOD == 0
+    return START * sizes**START_SIZE_POWER

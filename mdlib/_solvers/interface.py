@@ -1,5 +1,6 @@
 """What every solver is given, and what it provides."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
@@ -37,6 +38,7 @@ class Options(NamedTuple):
     verbose: int
     rules: Rules
     solver: str | None = None  # of the default's `fit`, once a rehearsal has chosen it
+    ceiling: float = math.inf  # likewise: a row whose hinge loss reaches it causes no step
 
 
 class Task(NamedTuple):

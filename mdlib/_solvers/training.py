@@ -244,8 +244,6 @@ def _choose(
     if task.whole and listed and options.rivals is not None:
         sample = auto.spaced(task.kept, auto.references(auto.CHOICE_THINNING * density * d))
         Z = sp.csr_array(task.X[sample], dtype=float)
-        if options.rivals != "auto" or auto.indexes(
-            Z, task.labels[sample], len(task.kept), k, options.rules
-        ):
+        if options.rivals != "auto" or auto.indexes(Z, task.labels[sample], len(task.kept), k):
             return "sparse", change, task
     return "exact", change, task

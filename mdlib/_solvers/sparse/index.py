@@ -10,9 +10,15 @@ from mdlib._solvers.threads import for_blocks
 
 
 def fill(
-    lists: NDArray, lengths: NDArray, examples: Examples, w: sp.csr_array, depth: int, window: float
+    lists: NDArray,
+    lengths: NDArray,
+    due: NDArray,
+    examples: Examples,
+    w: sp.csr_array,
+    depth: int,
+    window: float,
 ) -> None:
-    """List for each row the classes, other than its own, that score highest in the index.
+    """List for some rows the classes, other than its own, that score highest in the index.
 
     Parameters
     ----------
@@ -20,6 +26,8 @@ def fill(
         With r < k.
     lengths : ndarray of shape (m,), uint32
         Gets the number of classes on each list.
+    due : ndarray
+        The numbers of those rows. The other lists are left alone.
     examples : Examples
     w : CSR matrix of shape (d + 1, k)
         The weights by feature, the constant one last. They are overwritten.
@@ -34,9 +42,7 @@ def fill(
     usual = np.argsort(-bias, kind="stable")[: lists.shape[1] + 1].astype(np.uint32)
     ends = _prune(w.data, w.indices, w.indptr, depth)
     index = w.data, w.indices, ends, bias, usual, depth, window
-    for_blocks(
-        lambda at: _search(lists, lengths, at.start, at.stop, examples, *index), len(lists), 128
-    )
+    for_blocks(lambda at: _search(lists, lengths, due[at], examples, *index), len(due), 128)
 
 
 @compiled()
@@ -58,8 +64,7 @@ def _prune(data: NDArray, classes: NDArray, ends: NDArray, depth: int) -> NDArra
 def _search(
     lists: NDArray,
     lengths: NDArray,
-    first: int,
-    last: int,
+    due: NDArray,
     examples: Examples,
     weights: NDArray,
     classes: NDArray,
@@ -71,16 +76,17 @@ def _search(
 ) -> None:
     data, indices, indptr = examples.data, examples.indices, examples.indptr
     k, r = len(bias), lists.shape[1]
-    room = r + 1 + min(depth, k) * np.max(indptr[first + 1 : last + 1] - indptr[first:last])
+    room = r + 1 + min(depth, k) * np.max(indptr[due + 1] - indptr[due])
     sums, best = np.zeros(k, np.float32), np.empty(r, np.float32)
     met, scores = np.empty(room, np.uint32), np.empty(room, np.float32)
-    for i in range(first, last):
-        if i + 2 < last:
-            for at in range(indptr[i + 1], indptr[i + 2]):
+    for turn, i in enumerate(due):
+        if turn + 2 < len(due):
+            soon, later = due[turn + 1], due[turn + 2]
+            for at in range(indptr[soon], indptr[soon + 1]):
                 for byte in (4 * np.int64(ends[indices[at]]), 4 * np.int64(ends[indices[at]]) + 64):
                     prefetch(weights.ctypes.data + byte)
                     prefetch(classes.ctypes.data + byte)
-            for at in range(indptr[i + 2], indptr[i + 3]):
+            for at in range(indptr[later], indptr[later + 1]):
                 prefetch(ends.ctypes.data + 4 * np.int64(indices[at]))
         count, stretch, y = np.uint64(0), examples.stretch[i], examples.labels[i]
         for at in range(indptr[i], indptr[i + 1]):

@@ -30,10 +30,12 @@ def run_steps(
     order: NDArray,
     lists: NDArray,
     lengths: NDArray,
+    rests: NDArray,
     slack: float,
     alpha: NDArray,
     weighted: bool,
     loss: int,
+    ceiling: float,
     table: Table,
     V: NDArray,
     U: NDArray,
@@ -43,8 +45,9 @@ def run_steps(
 
     Row i competes with the first ``lengths[i]`` classes of ``lists[i]``. A class leaves the list
     when it is more than `slack` from being the best rival within the margin, and a row with none
-    left rests. `loss` is the address of a compiled loss, or 0 for the hinge. `alpha` has the step
-    of each class.
+    left causes no step. Its entry of `rests` gets the number of such slacks by which it clears the
+    margin. `loss` is the address of a compiled loss, or 0 for the hinge, which causes no step once
+    it reaches the `ceiling`. `alpha` has the step of each class.
     """
     index, value = _buffers(examples, order)
     classes, scores = np.empty(lists.shape[1] + 1, np.int64), np.empty(lists.shape[1] + 1)
@@ -78,6 +81,7 @@ def run_steps(
             continue
         if own - scores[top] < 1:
             totals[LOSS] += weight * (1 - own + scores[top])
+        if 1 - ceiling < own - scores[top] < 1:
             _add(table, V, U, y, alpha[y] * weight, totals[CLOCK], index, value, count)
             rival = classes[top]
             _add(table, V, U, rival, -alpha[rival] * weight, totals[CLOCK], index, value, count)
@@ -86,6 +90,7 @@ def run_steps(
             lists[i, staying] = classes[place]
             staying += scores[place] >= least
         lengths[i] = staying
+        rests[i] = min(max(own - 1 - scores[top], 0) / slack, 255)
     return len(order)
 
 

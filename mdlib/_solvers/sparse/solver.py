@@ -30,10 +30,10 @@ class Sparse:
         """Return the state at the class means."""
         m, d, mean_weight = len(task.kept), task.X.shape[1], task.weights[task.kept].mean()
         norms = np.sqrt(rows.squared_norms(task.X)[task.kept])
-        plan.constant *= auto.SPARSE_CONSTANT * rows.typical(norms)
-        pace = auto.pace(task.labels[task.kept], task.weights[task.kept], plan.k, auto.SPARSE_RARE)
+        plan.constant *= auto.CONSTANT * rows.typical(norms)
+        pace = auto.pace(task.labels[task.kept], task.weights[task.kept], plan.k)
         stable = plugins.longest_step(options.loss, plan.k) / pace.max()
-        plan.step = float(min(auto.sparse_step(m, plan.k, plan.non_zeros), stable) / mean_weight)
+        plan.step = float(min(auto.sparse_step(m, plan.non_zeros), stable) / mean_weight)
         V = np.zeros((1, 1), np.float32)
         U = np.zeros((1 if options.average else 0, 1), np.float32)
         self = cls(V, U, np.zeros(8), pace, *table.empty(d + 1, plan.k))
@@ -46,20 +46,22 @@ class Sparse:
             for _ in self._drive(add, task.kept, _rows_per_call(examples, 1)):
                 pass
             sizes = np.bincount(task.labels[task.kept], examples.weights[task.kept], plan.k)
-            lengths = options.rules.start * auto.sparse_start(m, sizes / rows.typical(sizes))
+            lengths = options.rules.start * auto.sparse_start(sizes / rows.typical(sizes))
             table.set_norms(self._table(), self.V, lengths)
         return self
 
     def advance(self, plan: Plan, options: Options, task: Task) -> Pass:
         """Prepare the rows, and return the function that makes one pass over them."""
         examples, m, rules = _examples(plan, task), len(task.labels), options.rules
-        r = auto.SPARSE_RIVALS if options.rivals == "auto" else options.rivals
+        r = auto.RIVALS if options.rivals == "auto" else options.rivals
         if r is None:
             r = plan.k
         lists, lengths = np.empty((m, min(r, plan.k - 1)), np.uint32), np.empty(m, np.uint32)
+        rests = np.zeros(m, np.uint8)
         address = plugins.loss_address(options.loss, plan.k)
         window, slack = (auto.WINDOW, auto.SLACK) if rules.rests and not address else (1e20, 1e20)
-        rule = slack, self.pace * plan.step, options.average == "weighted", address
+        weighted = options.average == "weighted"
+        rule = slack, self.pace * plan.step, weighted, address, options.ceiling
 
         def steps(part: NDArray) -> int:
             if rules.watch:
@@ -67,12 +69,14 @@ class Sparse:
                 z = np.append(x, plan.constant) * examples.stretch[i]
                 rules.watch(self._matrix(0.0).T, z, task.labels[i], lists[i, : lengths[i]])
             state = self._table(), self.V, self.U, self.totals
-            return kernel.run_steps(examples, part, lists, lengths, *rule, *state)
+            return kernel.run_steps(examples, part, lists, lengths, rests, *rule, *state)
 
         def one_pass(epoch: int, loss: float) -> Iterator[int]:
-            if epoch == 0 or (rules.refresh and auto.sparse_refreshes(epoch)):
+            if epoch == 0 or rules.refresh:
+                due = np.flatnonzero((rests == 0) & (task.weights > 0))
+                rests[rests > 0] -= 1
                 # The steps compete with the current iterate, and the model will be the average.
-                index.fill(lists, lengths, examples, self._matrix(0.5), rules.depth, window)
+                index.fill(lists, lengths, due, examples, self._matrix(0.5), rules.depth, window)
             order = task.kept if task.rng is None else task.rng.permutation(task.kept)
             size = rules.stride if rules.watch else _rows_per_call(examples, lists.shape[1])
             yield from self._drive(steps, order, size)

@@ -31,6 +31,7 @@ def run_steps(
     U: NDArray,
     totals: NDArray,
     loss: int,
+    ceiling: float,
     pace: NDArray,
 ) -> None:
     """Take one step, with margin 1, for each row number in `order`, changing W, U and `totals`.
@@ -38,8 +39,8 @@ def run_steps(
     `lists` has one row of rivals for each example, or a single row that serves all of them.
     An example with `rests` left uses one up, and its step has no loss. Any other earns a rest for
     each `drift` by which it clears the margin, unless that is 0. `loss` is the address of a
-    compiled loss, or 0 for the hinge. Class i takes steps of ``alpha * pace[i]``. W and U may
-    have more columns than Z, which are left alone.
+    compiled loss, or 0 for the hinge, which causes no step once it reaches the `ceiling`. Class i
+    takes steps of ``alpha * pace[i]``. W and U may have more columns than Z, which are left alone.
     """
     last, unit, lowest = lists.shape[1] - 1, W.dtype.type(1 / UNIT), W.dtype.type(-1e30)
     scores = np.empty(last + 8, W.dtype)
@@ -99,6 +100,8 @@ def run_steps(
             totals[LOSS] += weight * (1 - own + best)
             totals[ERRORS] += weight * (own <= best)
             totals[ACTIVE] += weight
+            if 1 - own + best >= ceiling:
+                continue
             clock = clock_after(totals[STEPS] + at + 1, weighted)
             _add(W, U, y, Z, i, alpha * weight * pace[y], clock)
             _add(W, U, rival, Z, i, -alpha * weight * pace[rival], clock)

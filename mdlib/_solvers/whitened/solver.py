@@ -35,7 +35,7 @@ class Whitened:
         check_memory(k, d, (5 if average else 3) * X.dtype.itemsize)
         coordinates = whitening.estimate(X, task.labels, task.kept, k, options.fit_intercept)
         plan.constant *= auto.CONSTANT
-        pace = auto.pace(task.labels[task.kept], task.weights[task.kept], k, auto.RARE)
+        pace = auto.pace(task.labels[task.kept], task.weights[task.kept], k)
         W = np.zeros((k, d + 1), X.dtype)
         U = np.zeros((k if average else 0, d + 1), X.dtype)
         return cls(*coordinates, W, U, np.zeros(8), pace)
@@ -53,11 +53,10 @@ class Whitened:
             gap = auto.class_gap(Z[sample] / np.float32(whitening.UNIT), labels[sample])
             stable = plugins.longest_step(options.loss, k) / self.pace.max()
             plan.step = float(min(auto.step(gap, k, m, plan.epochs), stable) / weights.mean())
-            self.W[:] = options.rules.start * auto.start(gap, k, m) * means
+            self.W[:] = options.rules.start * auto.start(gap) * means
         length = options.rivals if task.whole else None
         if length == "auto":
-            many = k >= auto.CACHE_FROM_CLASSES and plugins.ignores_far_classes(options.loss, k)
-            length = auto.RIVALS if many else None
+            length = auto.RIVALS if plugins.ignores_far_classes(options.loss, k) else None
         if length is None or length >= k - 1:  # one list of all classes serves every row
             cache = None
             lists, rests = np.arange(k, dtype=np.uint32)[None], np.zeros(m, np.uint8)
@@ -87,7 +86,7 @@ class Whitened:
                         listed = listed[:0]
                     watch(self.W, Z[i] / whitening.UNIT, int(labels[i]), listed)
                 drift = auto.drift(loss) if resting else 0.0
-                kernel.run_steps(*data, drift, part, *run, address, self.pace)
+                kernel.run_steps(*data, drift, part, *run, address, options.ceiling, self.pace)
                 yield len(part)
 
         return one_pass
