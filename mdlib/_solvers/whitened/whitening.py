@@ -19,8 +19,8 @@ from mdlib._solvers.rows import typical
 from mdlib._solvers.threads import blocks, for_blocks
 
 SAMPLE_ROWS = 16384
-# Added to the covariance, relative to its mean eigenvalue: a floor, and a part for its noise.
-RIDGE, RIDGE_PER_DIMENSION = 2.0, 10.0
+#: Added to a covariance that is well known, relative to its mean eigenvalue.
+RIDGE = 2.0
 #: Unit rows are stored as int16 multiples of 1 / UNIT: half the memory, and traffic, of float32.
 UNIT = 32767
 #: Beyond this many features only the longest axes are shortened. The ridge leaves the rest alone.
@@ -34,6 +34,8 @@ RANGE_NOISE = 0.55
 
 #: Yields blocks of rows, less the means of their classes.
 Residuals = Callable[[], Iterator[NDArray]]
+#: Takes a covariance's trace and the sum of its squared entries. Returns what its diagonal gains.
+Ridge = Callable[[float, float], float]
 
 
 class Coordinates(NamedTuple):
@@ -114,9 +116,13 @@ def estimate(X: Any, labels: NDArray, kept: NDArray, k: int, intercept: bool) ->
             _subtract_means(part := dense_rows(X, rows), labels[rows], means, span)
             yield part
 
-    def ridge(trace: float) -> float:
+    def ridge(trace: float, squares: float) -> float:
+        # Even round classes give eigenvalues that differ by chance. The less of their spread is
+        # real, the less the coordinates follow it.
         freedom = max(1, len(sample) - np.count_nonzero(counts))
-        return max((RIDGE + RIDGE_PER_DIMENSION * d / freedom) * trace / d, 1e-9 * len(sample))
+        spread, by_chance = squares - trace**2 / d, (trace**2 + squares) / freedom
+        real = max(1 - by_chance / spread, 1 / d) if spread > 0 else 1.0
+        return max(RIDGE * trace / d / real, 1e-9 * len(sample))
 
     between = (means - centre) / span * np.sqrt(counts)[:, None]
     if d <= FULL_RANK_UP_TO:
@@ -155,34 +161,39 @@ def _spans(
 
 
 def _inverse_root(
-    residuals: Residuals, ridge: Callable[[float], float], between: NDArray
+    residuals: Residuals, ridge: Ridge, between: NDArray
 ) -> tuple[NDArray, float]:
     """Return the matrix that whitens, and the sum of the squared norms of the rows after it."""
     d = between.shape[1]
     within = np.zeros((d, d))
     for part in residuals():
         within += part.T @ part
-    added = ridge(np.trace(within))
+    added = ridge(np.trace(within), np.vdot(within, within))
     within.flat[:: d + 1] += added
     inverse, _ = scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(within, overwrite_a=True))
     return inverse, d - added * np.sum(inverse**2) + np.sum((between @ inverse) ** 2)
 
 
 def _longest_axes(
-    residuals: Residuals, ridge: Callable[[float], float], between: NDArray, rank: int
+    residuals: Residuals, ridge: Ridge, between: NDArray, rank: int
 ) -> tuple[NDArray, float]:
     """As `_inverse_root`, for ``I - A Aᵀ``. Two rounds of subspace iteration find the axes."""
     basis = np.random.default_rng(0).standard_normal((between.shape[1], rank), np.float32)
-    for _ in range(2):
-        image = sum(part.T @ (part @ basis) for part in residuals())
-        basis = scipy.linalg.qr(image, mode="economic")[0]
+
+    def image(basis: NDArray) -> Any:
+        return sum(part.T @ (part @ basis) for part in residuals())
+
+    first = image(basis)
+    squares = np.sum(first.astype(float) ** 2) / rank  # unbiased, since the basis is normal
+    basis = scipy.linalg.qr(first, mode="economic")[0]
+    basis = scipy.linalg.qr(image(basis), mode="economic")[0]
     within, trace = np.zeros((rank, rank)), 0.0
     for part in residuals():
         along = part @ basis
         within += along.T @ along
         trace += float(np.vdot(part, part))
     variances, turn = np.linalg.eigh(within)
-    basis, added = basis @ turn, ridge(trace)
+    basis, added = basis @ turn, ridge(trace, squares)
     staying = added / (added + variances.clip(0))  # the share of its variance that an axis keeps
     lost = (1 - staying) @ (variances + np.sum((between @ basis) ** 2, axis=0))
     return basis * np.sqrt(1 - np.sqrt(staying)), trace + np.sum(between**2) - lost
