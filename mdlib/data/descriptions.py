@@ -62,7 +62,7 @@ def _read(path: Path, known: NDArray, layout: Mapping[str, Any], notes: list[str
         with detect.reading(path, request) as (kind, batches):
             if kind != "table":
                 raise ValueError(f"{path.name} is {detect.KINDS[kind]}, and must be a table")
-            return table.join(batches, path.name, request), request.notes
+            return table.named(table.join(batches, path.name, request))[0], request.notes
 
     found, said = parse(False)
     first = _loosely(cells.spell(found.cells.iat[0, 0]))

@@ -147,30 +147,15 @@ def _read(
     encoding: str | None,
     types: Mapping[str, str] | None,
 ) -> Data:
-    from mdlib.data._formats.cells import FIRST_YEAR
     from mdlib.data._formats.detect import KINDS
     from mdlib.data._formats.table import Request
 
     notes, names = list[str](), [path.name for path in paths]
     ignored = tuple(str(name) for name, kind in (types or {}).items() if kind == "ignore")
-    request = Request(notes, label, header, encoding, ignored=ignored)
-    kind, first = _parse(paths[0], request)
-    parsed = [first]
-    layout: dict[str, Any] = {"kind": kind, "encoding": encoding, "revision": REVISION}
-    if kind == "table":
-        layout.update(names=first.names, has_header=first.has_header, dropped=list(first.dropped))
-        layout.update(first_year=FIRST_YEAR)
-    elif kind == "pairs":
-        layout.update(features=first.names)
-    del first
-    for path in paths[1:]:
-        other, test = _parse(path, request._replace(layout=layout))
-        if other != kind:
-            raise ValueError(
-                f"{names[0]} is {KINDS[kind]} and {names[1]} is {KINDS[other]}; "
-                "save both in one format"
-            )
-        parsed.append(test)
+    layout: dict[str, Any] = {}
+    request = Request(notes, label, header, encoding, layout, ignored=ignored)
+    parsed = [_parse(path, request) for path in paths]
+    kind = layout["kind"]
     if kind == "table":
         sets = _tables(parsed, names, label, notes, types, layout)
     elif types:
@@ -187,13 +172,31 @@ def _read(
     return Data(X, y, X_test, y_test, tuple(dict.fromkeys(notes)), layout)
 
 
-def _parse(path: Path, request: Any) -> tuple[str, Any]:
-    from mdlib.data._formats import detect, libsvm, table
+def _parse(path: Path, request: Any) -> Any:
+    """Return the whole of a file. The first one fills the request's layout, for the second."""
+    from mdlib.data import stream
+    from mdlib.data._formats import cells, detect, libsvm, table
 
     with detect.reading(path, request) as (kind, batches):
+        if kind != request.layout.get("kind", kind):
+            raise ValueError(
+                f"{path.name} is {detect.KINDS[kind]} and the training file is "
+                f"{detect.KINDS[request.layout['kind']]}; save both in one format"
+            )
+        layout = {"kind": kind, "encoding": request.encoding, "revision": REVISION}
+        found: Any = batches
         if kind == "table":
-            return kind, table.join(batches, path.name, request)
-        return kind, libsvm.join(batches) if kind == "pairs" else batches
+            whole = table.join(batches, path.name, request)
+            found, kept = stream.matched(whole, request)
+            layout.update(names=found.names, has_header=found.has_header)
+            layout.update(dropped=sorted(set(range(len(whole.names))) - set(kept)))
+            layout.update(first_year=cells.FIRST_YEAR)
+        elif kind == "pairs":
+            found = libsvm.join(batches)
+            layout.update(features=found.names)
+    if not request.layout:
+        request.layout.update(layout)
+    return found
 
 
 def _labelled(

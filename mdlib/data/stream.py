@@ -12,7 +12,7 @@ import pandas as pd
 from mdlib._wording import count, listing
 from mdlib.data._formats import detect, libsvm
 from mdlib.data._formats.names import find, names_identifier, positions
-from mdlib.data._formats.table import Request, Table, features, flat, named
+from mdlib.data._formats.table import BATCH_ROWS, Request, Table, features, flat, named
 from mdlib.data._formats.values import Column, Converter, written
 
 
@@ -28,7 +28,8 @@ def rows(
     The features are what a preparation transforms: a converted DataFrame, or a matrix.
     """
     converter, copied = Converter(layout, notes), None
-    for chunk in chunks(path, layout, notes=notes, header=header, encoding=encoding):
+    request = Request(notes, None, header, encoding, layout, predicting=True)
+    for chunk in _chunks(Path(path).expanduser(), request):
         if not isinstance(chunk, Table):
             yield pd.DataFrame(), chunk
             continue
@@ -57,44 +58,33 @@ def _identifiers(table: Table, layout: Mapping[str, Any]) -> list[str]:
     return [names[j] for j in sorted(chosen - places([layout["label"] or ""]))]
 
 
-def chunks(
-    path: str | os.PathLike[str],
-    layout: Mapping[str, Any],
-    *,
-    header: bool | None = None,
-    encoding: str | None = None,
-    notes: list[str],
-    rows: int = 20_000,
-) -> Iterator[Any]:
-    """Yield every row of a file, at most `rows` at a time. None needs a label.
+def _chunks(path: Path, request: Request) -> Iterator[Any]:
+    """Yield every row of a file, a batch at a time. Only .xlsx and .npz files are read whole.
 
     After a table, the chunks are `Table`s whose names are comparable to the training file's.
-    Otherwise they are matrices with its columns. Only .xlsx and .npz files are read whole.
+    Otherwise they are matrices with its columns.
     """
-    path = Path(path).expanduser()
-    request = Request(notes, None, header, encoding, layout, predicting=True)
+    layout = request.layout
     with detect.reading(path, request) as (kind, batches):
         if kind == layout["kind"] == "table":
-            batches = _tables(batches, request)
+            yield from _tables(batches, request)
         elif kind == layout["kind"] == "pairs":
-            batches = _matrices(batches, path.name, request)
+            yield from _matrices(batches, path.name, request)
         elif layout["kind"] == "arrays" and kind != "pairs":
             dtype = layout.get("dtype", "float32")
             stored = (X.astype(dtype, copy=False) for X, _ in batches)
-            arrays = _numbers(batches, notes) if kind == "table" else stored
-            batches = (_checked(X, path.name, layout["width"]) for X in arrays)
+            for X in _numbers(batches, request.notes) if kind == "table" else stored:
+                if X.shape[1] != layout["width"]:
+                    has = count(X.shape[1], "feature")
+                    raise ValueError(
+                        f"{path.name} has {has}, and the model has {layout['width']:,}"
+                    )
+                yield from np.split(X, range(BATCH_ROWS, len(X), BATCH_ROWS))
         else:
             raise ValueError(
                 f"{path.name} is {detect.KINDS[kind]}, and the model was trained on "
                 f"{detect.KINDS[layout['kind']]}; save it in that format"
             )
-        for batch in batches:
-            size = len(batch.cells) if isinstance(batch, Table) else batch.shape[0]
-            for part in (slice(start, start + rows) for start in range(0, size, rows)):
-                if isinstance(batch, Table):
-                    yield batch._replace(cells=batch.cells.iloc[part])
-                else:
-                    yield batch[part]
 
 
 def _tables(batches: Iterable[Table], request: Request) -> Iterator[Table]:
@@ -104,14 +94,13 @@ def _tables(batches: Iterable[Table], request: Request) -> Iterator[Table]:
         if len(batch.cells):
             batch = flat(batch, request)
             if batch.names != header:
-                header, (first, kept) = batch.names, _named(batch, request)
+                header, (first, kept) = batch.names, matched(batch, request)
             yield first._replace(cells=batch.select(kept, first.names).cells)
 
 
-def _named(batch: Table, request: Request) -> tuple[Table, list[int]]:
-    """Return the table with its names, and the positions of its columns in the file."""
-    layout, found = request.layout, named(batch)
-    kept = [j for j in range(len(batch.names)) if j not in found.dropped]
+def matched(batch: Table, request: Request) -> tuple[Table, list[int]]:
+    """Return training, test or new rows with their names, and their columns' places in the file."""
+    layout, (found, kept) = request.layout, named(batch)
     lone = len(batch.names) == 1 and request.lone and request.header
     if not layout or (batch.has_header and layout["has_header"] and not lone):
         return found, kept
@@ -120,8 +109,8 @@ def _named(batch: Table, request: Request) -> tuple[Table, list[int]]:
     for j in layout.get("dropped", ()):
         everything.insert(j, "")
     orders = [everything, layout["names"]]
-    orders = [o for all_ in orders for o in (all_, [n for n in all_ if n != layout["label"]])]
-    orders.append(list(features(layout)))
+    orders = [o for all_ in orders for o in (all_, [n for n in all_ if n != layout.get("label")])]
+    orders.append(list(features(layout)) or layout["names"])
     for places in (list(range(len(batch.names))), kept):
         if order := next((order for order in orders if len(order) == len(places)), None):
             names = [name for name in order if name]
@@ -129,15 +118,11 @@ def _named(batch: Table, request: Request) -> tuple[Table, list[int]]:
                 request.notes.append(f"Its columns are taken to be {listing(names)}.")
             places = [j for j, name in zip(places, order, strict=True) if name]
             return batch.select(places, names), places
-    if layout["has_header"]:
-        reason = "cannot be found by name, since it has no header that names them"
-    else:
-        reason = f"must stand as in the training file, with {len(layout['names'])} and no header"
-    if request.lone:
-        reason += "; if each line is one text, say --no-header"
+    advice = "; if each line is one text, say --no-header" if request.lone else ""
     raise ValueError(
         f"{batch.file} has {count(len(kept), 'column')}, and the model needs "
-        f"{listing(orders[-1])}. They {reason}"
+        f"{listing(orders[-1])}. Unless this file and the training file both have a header, "
+        f"they must have the same columns in the same order{advice}"
     )
 
 
@@ -162,9 +147,3 @@ def _numbers(batches: Iterable[Table], notes: list[str]) -> Iterator[Any]:
     for part in _tables(batches, Request(notes)):
         columns = [Column.of(name, part, cells) for name, cells in part.cells.items()]
         yield pd.DataFrame(converter.convert(columns)).to_numpy(np.float64)
-
-
-def _checked(X: Any, name: str, width: int) -> Any:
-    if X.shape[1] != width:
-        raise ValueError(f"{name} has {count(X.shape[1], 'feature')}, and the model has {width:,}")
-    return X

@@ -3,7 +3,6 @@
 import csv
 import io
 import sys
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,6 @@ from sklearn.datasets import dump_svmlight_file
 
 import mdlib
 from mdlib import cli
-from mdlib.data import stream
 
 TEAMS = {
     "Billing": "invoice refund charge",
@@ -127,17 +125,17 @@ def test_chunks_change_nothing_and_every_row_gets_an_answer(run, model, monkeypa
     chances = whole[["probability", "probability_2", "probability_3"]].astype(float)
     assert_allclose(chances.sum(axis=1), 1, atol=1e-5)
     assert (whole.filter(like="prediction").nunique(axis=1) == 3).all()
-    monkeypatch.setattr(stream, "chunks", partial(stream.chunks, rows=4))
+    monkeypatch.setattr("mdlib.data._formats.table.BATCH_ROWS", 4)
     run("predict", model, "new.csv", "--out", "out.csv", "--top", 5)
     assert written().filter(regex="ID|prediction").equals(whole.filter(regex="ID|prediction"))
     assert_allclose(written().probability.astype(float), chances.probability, atol=2e-6)
 
 
 def test_a_later_chunk_that_overturns_a_guess_is_an_error(run, model, monkeypatch):
-    monkeypatch.setattr(stream, "chunks", partial(stream.chunks, rows=10))
+    monkeypatch.setattr("mdlib.data._formats.table.BATCH_ROWS", 10)
     UNLABELLED.assign(Opened=["01/02/2024"] * 29 + ["01/25/2024"]).to_csv("new.csv", index=False)
     error = run("predict", model, "new.csv", "--out", "out.csv", status=1)
-    assert "the month first, but the lines above were read with the day first" in error
+    assert "two orders of day and month" in error
     assert not Path("out.csv").exists()
 
 

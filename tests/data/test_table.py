@@ -121,8 +121,8 @@ def test_dates(read, dates):
         ),
         (column("2024-01-02", "2024-13-45"), "line 3, column 'a': '2024-13-45' is not a date"),
         (column("1,234", "12", separator="\t"), "line 2, column 'a': '1,234' may have a decimal"),
-        (column("1,5", "2.5", "1,234"), "column 'a'.* points, but other lines .* commas"),
-        (column("25/03/2024", "03/25/2024"), "column 'a'.* month first, but other lines .* day"),
+        (column("1,5", "2.5", "1,234"), "column 'a'.* two decimal marks"),
+        (column("25/03/2024", "03/25/2024"), "column 'a'.* two orders of day and month"),
         (CLEAN + "Source: the cellar book", "line 6: 1 cell .* start a remark with #"),
         (column(*np.arange(9) / 2, "4.5kg"), "line 11, column 'a': '4.5kg' is not a number"),
         (column("1.5", "inf"), "line 3, column 'a': 'inf' is not finite"),
@@ -179,6 +179,13 @@ def test_test_columns_are_matched_by_name(read):
     assert said(data, "absent from the training", "'rouge'")
     with pytest.raises(ValueError, match="test.dat lacks .*'label'"):
         read(CLEAN, "length,price,town\n1,2,Oslo\n")
+
+
+def test_test_columns_without_a_header_stand_as_in_training(read):
+    data = read("1,2,u\n3,4,v\n", "5,,u\n7,,v\n")
+    assert data.X_test.fillna(-1).to_numpy().tolist() == [[5, -1], [7, -1]]
+    with pytest.raises(ValueError, match="test.dat has 2 columns.* in the same order"):
+        read("1,2,u\n3,4,v\n", "5,u\n7,v\n")
 
 
 def test_finding_the_label(read):

@@ -159,18 +159,12 @@ def decimal_marks(cells: Sequence[str]) -> set[str]:
     return {mark for mark, only in ((".", comma & ~point), (",", point & ~comma)) if only.any()}
 
 
-def date_orders(cells: Sequence[str]) -> set[str]:
-    """Return what comes first, "day" or "month", wherever a date proves it, as 25/03/2024 does."""
-    found = [match for cell in cells if (match := _DAY_AND_MONTH.match(cell))]
-    day = any(int(match[1]) > 12 or match[2] == "." for match in found)
-    month = any(int(match[3]) > 12 for match in found)
-    return {order for order, proved in (("day", day), ("month", month)) if proved}
-
-
-def unclear_date(cells: Sequence[str]) -> str | None:
-    """Return the first date, such as 01/02/2024, whose meaning depends on that order."""
-    found = (match for cell in cells if (match := _DAY_AND_MONTH.match(cell)))
-    return next((match.string for match in found if int(match[1]) != int(match[3])), None)
+def date_orders(cells: Sequence[str]) -> tuple[set[str], list[str]]:
+    """Return the orders that dates prove, as 25/03/2024 does "day", and the dates that need one."""
+    found = [m for m in map(_DAY_AND_MONTH.match, cells) if m]
+    orders = {"day" for m in found if int(m[1]) > 12 or m[2] == "."}
+    orders |= {"month" for m in found if int(m[3]) > 12}
+    return orders, [m.string for m in found if int(m[1]) != int(m[3])]
 
 
 def full_year(year: int, first: int) -> int:

@@ -63,13 +63,6 @@ def find_label(table: Table, label: str | None) -> tuple[str, str]:
 
 def align(test: Table, train: Table, label: str, notes: list[str]) -> Table:
     """Give the test table the training table's columns. One that it lacks is left empty."""
-    if not (test.has_header and train.has_header):
-        if len(test.names) != len(train.names):
-            raise ValueError(
-                f"{test.file} has {len(test.names)} columns and {train.file} has "
-                f"{len(train.names)}; give both a header, so that they can be matched by name"
-            )
-        return test.select(range(len(train.names)), train.names)
     found = {name: js[0] for name, js in find(train.names, test.names).items() if js}
     absent = [name for name in train.names if name not in found]
     if label in absent or 2 * len(absent) > len(train.names) - 1:

@@ -37,8 +37,6 @@ class Table(NamedTuple):
     cased: bool = False
     #: The positions of the columns that a header leaves unnamed, as it does a row index.
     blank_names: tuple[int, ...] = ()
-    #: The positions in the file of the columns that were dropped as nameless and empty.
-    dropped: tuple[int, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -113,25 +111,23 @@ def batches(rows: Iterator[tuple[int, Any]], names: list[str] | None) -> Iterato
 
 
 def join(tables: Iterable[Table], file: str, request: Request) -> Table:
-    """Return the whole of a table."""
+    """Return the whole of a table, with its names as they are written."""
     parts, cells = [], 0
     for part in tables:
         parts.append(part.cells)
         check_cells(file, cells := cells + part.cells.size)
     if not cells:
         raise ValueError(f"{file} has no rows below its header")
-    return named(flat(part._replace(cells=pd.concat(parts)), request))
+    return flat(part._replace(cells=pd.concat(parts)), request)
 
 
-def named(table: Table) -> Table:
-    """Drop the columns that are nameless and empty, and give each of the others its own name."""
+def named(table: Table) -> tuple[Table, list[int]]:
+    """Give its own name to each column that is not nameless and empty. Return their places too."""
     header = table.names
     used = [j for j, name in enumerate(header) if name or filled(table.cells.iloc[:, j])]
     names = unique(header[j] or f"column {i}" for i, j in enumerate(used, 1))
-    return table.select(used, names)._replace(
-        blank_names=tuple(i for i, j in enumerate(used) if table.has_header and not header[j]),
-        dropped=tuple(sorted(set(range(len(header))) - set(used))),
-    )
+    blank = tuple(i for i, j in enumerate(used) if table.has_header and not header[j])
+    return table.select(used, names)._replace(blank_names=blank), used
 
 
 def filled(cells: Iterable[Any]) -> int:

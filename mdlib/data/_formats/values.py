@@ -18,8 +18,6 @@ MAX_NUMBER = 1e30
 _TRUTH = {"true": 1.0, "false": 0.0}
 #: Models that store no first year were made in 2026, when two digits meant 1976 to 2075.
 _EARLY_FIRST_YEAR = 1976
-_HABITS = {".": "decimal points", ",": "decimal commas", "day": "the day first"}
-_HABITS["month"] = "the month first"
 
 
 def written(column: pd.Series) -> NDArray:
@@ -156,24 +154,23 @@ class Converter:
         return self._keep(column, {"."})
 
     def _dates(self, column: Column) -> NDArray:
-        orders = cells.date_orders(column.texts)
-        if not orders and (unclear := cells.unclear_date(column.texts)):
+        orders, unclear = cells.date_orders(column.texts)
+        if unclear and not orders:
             known = self.habits.get(column.name) or self.layout.get("habits", {}).get(column.name)
             if not known:
                 problem = "does not tell the day from the month; write dates as YYYY-MM-DD"
-                raise column.error(column.texts.index(unclear), problem)
+                raise column.error(column.texts.index(unclear[0]), problem)
             orders = {known}
         dayfirst = bool(orders) and self._keep(column, orders) == "day"
         return cells.days(column.texts, dayfirst, self.layout.get("first_year", _EARLY_FIRST_YEAR))
 
     def _keep(self, column: Column, habits: set[str]) -> str:
         """Remember a column's habit. With two, some rows would be misread."""
-        earlier = self.habits.setdefault(column.name, min(habits))
-        if others := habits - {earlier}:
-            lines = "other lines have" if earlier in habits else "the lines above were read with"
+        habits = habits | {self.habits.setdefault(column.name, min(habits))}
+        if len(habits) > 1:
+            two = "decimal marks" if "." in habits else "orders of day and month"
             raise ValueError(
-                f"{column.table.file}, column {quoted(column.name)}: from line "
-                f"{column.series.index[0]} on it has {_HABITS[min(others)]}, but {lines} "
-                f"{_HABITS[earlier]}; write all of them as 1234.5 or YYYY-MM-DD"
+                f"{column.table.file}, column {quoted(column.name)}: its cells need two {two}; "
+                "write all of them as 1234.5 or YYYY-MM-DD"
             )
-        return earlier
+        return min(habits)
