@@ -43,12 +43,12 @@ LEAST_GAP = 1e-3
 # All solvers.
 
 #: The constant feature, relative to the typical norm of a row.
-CONSTANT = 0.2
+CONSTANT = 0.15
 #: The length of a row's list of rivals.
 RIVALS = 8
 #: A class is rare if it is this many times smaller than a typical row's. Its steps are longer by
 #: its rarity beyond that, up to a factor.
-RARE, MOST_PACE = 20.0, 90.0
+RARE, MOST_PACE = 40.0, 90.0
 
 # The whitened solver, and exact steps without a domain.
 
@@ -60,7 +60,7 @@ REACH = 2.0
 #: The radius whose theoretical step caps the step. It also caps the start.
 STEADINESS = 100.0
 #: The share of the lists that is refreshed after the first pass.
-REFRESHED = 0.2
+REFRESHED = 0.25
 #: The fall of a margin in one pass that a resting row allows for: at no loss, and per unit of loss.
 LEAST_DRIFT, DRIFT_PER_LOSS = 0.05, 1.5
 

@@ -19,9 +19,11 @@ FULL = 0.99
 MEASURED = 3.0
 #: This share of a measurement's values, at each end, may be wild, such as -9999.
 WILD = 0.001
-#: A column's size may be a unit, or a weight that its owner chose. So this power of it is kept,
-#: up to a factor.
-KEPT, MOST_KEPT = 1 / 3, 2.0
+#: A column's size may be a unit, or a weight that its owner chose. So only this power of it is
+#: removed, and what stays is at most this factor.
+REMOVED, MOST_KEPT = 2 / 3, 2.0
+#: The size of so few values says as much about their rows as about their column.
+PRIOR_VALUES = 2
 #: Columns smaller than this are shares of a text of norm 1. They repeat each other, as n-grams do,
 #: so that together they count for no more than this many words.
 LARGEST_SHARE, WORDS = 0.5, 16
@@ -72,7 +74,8 @@ def estimate(X: Any, kept: NDArray, labels: NDArray | None, intercept: bool) -> 
 def _sizes(found: evidence.Evidence, full: NDArray) -> NDArray:
     """Return a divisor for each column, which leaves a little of the weight that it was given."""
     usual = np.median(found.sizes[~full]) if not full.all() else 1.0
-    return found.sizes / np.clip((found.sizes / usual) ** KEPT, 1 / MOST_KEPT, MOST_KEPT)
+    power = 1 - REMOVED * found.counts / (found.counts + PRIOR_VALUES)
+    return found.sizes / np.clip((found.sizes / usual) ** power, 1 / MOST_KEPT, MOST_KEPT)
 
 
 def _measurements(
