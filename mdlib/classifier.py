@@ -59,9 +59,9 @@ class MirrorDescentClassifier(LinearClassifier):
         sparse weights, from 3 to 20. The default makes fewer if a rehearsal on held-out rows
         shows that the rest would do harm.
     rivals : int, "auto" or None
-        Score only this many cached rival classes in a step of the default. ``"auto"`` does so on
-        wide sparse data, and on whitened data from 12 classes on; None never does. Rows far ahead
-        of their rivals also sit out some passes. Every other setup scores all classes.
+        Score only this many cached rival classes in a step of the default. ``"auto"`` is 8, on
+        whitened and on wide sparse data; None scores all. Rows far ahead of their rivals also sit
+        out some passes. Every other setup scores all classes.
     shuffle : bool
         Whether each pass of `fit` takes a new random order.
     fit_intercept : bool
@@ -109,6 +109,10 @@ class MirrorDescentClassifier(LinearClassifier):
     n_iter_ : int
         The number of passes since the run began, which is the length of `history_`. It is 0 if the
         default found nothing better than its start, the class means.
+    loss_ceiling_ : float or None
+        1.5 if the rehearsal of the default's `fit` preferred the ramp loss, as it does where many
+        labels are wrong: a row whose hinge loss had reached this value caused no step. Otherwise
+        None. A later `partial_fit` uses the whole hinge.
     validation_scores_ : list of float or None
         After `fit` with `early_stopping`, the accuracy on the held-out rows after each pass.
     best_validation_score_ : float or None

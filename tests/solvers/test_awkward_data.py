@@ -205,16 +205,23 @@ def test_the_words_of_a_template_are_not_taken_for_measurements(m):
     assert accuracy(X[:m], y[:m], X[m:], y[m:]) == 1
 
 
-def test_wrong_labels_shorten_the_run_and_right_ones_do_not():
-    X, y, X_test, y_test = noisy = changed(*digits(), "50% of labels redrawn")
+@pytest.mark.parametrize("data", [digits, lambda: topics(k=30)], ids=["dense", "sparse"])
+def test_wrong_labels_bring_the_ramp_loss_which_beats_every_length_of_the_hinge(data):
+    X, y, X_test, y_test = noisy = changed(*data(), "50% of labels redrawn")
     model = MirrorDescentClassifier(random_state=0).fit(X, y)
-    assert model.n_iter_ == len(model.history_) < 30
-    assert model.score(X_test, y_test) > accuracy(*noisy, epochs=100) + 0.02
+    assert model.loss_ceiling_ == 1.5 and model.n_iter_ == len(model.history_)
+    hinge = max(accuracy(*noisy, epochs=epochs) for epochs in (1, 3, 10, 100))
+    assert model.score(X_test, y_test) > hinge
+    assert MirrorDescentClassifier(loss="softmax", random_state=0).fit(X, y).loss_ceiling_ is None
+
+
+def test_right_labels_keep_the_hinge_and_the_whole_run():
+    X_test, y_test = digits()
     rehearsed, plain = (
         MirrorDescentClassifier(epochs=epochs, random_state=0).fit(X_test, y_test)
         for epochs in ("auto", 100)
     )
-    assert np.array_equal(rehearsed.coef_, plain.coef_)
+    assert np.array_equal(rehearsed.coef_, plain.coef_) and rehearsed.loss_ceiling_ is None
 
 
 def test_few_noisy_rows_of_round_classes_do_as_well_as_their_means():
@@ -247,6 +254,17 @@ def test_round_classes_of_few_rows_do_as_well_as_their_centroids(k, d, noise):
     assert abs(model.predict_proba(X_new).max(axis=1).mean() - model.score(X_new, y_new)) < 0.05
     one_pass = MirrorDescentClassifier(random_state=0, epochs=1).fit(X, y).score(X_new, y_new)
     assert model.partial_fit(X, y).score(X_new, y_new) > one_pass - 0.05
+
+
+@pytest.mark.parametrize(("k", "rows", "d", "noise"), [(2, 80, 200, 6), (10, 20, 5, 0.7)])
+def test_a_small_table_of_round_classes_does_as_well_as_its_centroids(k, rows, d, noise):
+    leads = []
+    for seed in range(8):
+        rng, y = np.random.default_rng(seed), np.arange(k * rows + 2000) % k
+        X = rng.normal(size=(k, d))[y] + noise * rng.normal(size=(len(y), d))
+        split = X[:-2000], y[:-2000], X[-2000:], y[-2000:]
+        leads.append(accuracy(*split) - NearestCentroid().fit(*split[:2]).score(*split[2:]))
+    assert np.mean(leads) > -0.003
 
 
 def test_measurements_beside_sparse_columns_get_the_solver_that_suits_them():

@@ -98,7 +98,8 @@ def test_whitened_softmax_steps_equal_a_plain_loop_on_the_same_lists(listed):
     W, lists = np.zeros((k, D)), (np.arange(k)[None] if listed == "all" else lists)
     data = Z, y.astype(np.uint32), weights, lists.astype(np.uint32), np.zeros(M, np.uint8)
     address = plugins.loss_address("softmax", k)
-    kernel.run_steps(*data, 0.0, np.arange(M), 0.4, True, W, 0 * W, np.zeros(8), address, pace)
+    run = 0.4, True, W, 0 * W, np.zeros(8)
+    kernel.run_steps(*data, 0.0, np.arange(M), *run, address, np.inf, pace)
     assert_allclose(W, w, atol=1e-10)
 
 

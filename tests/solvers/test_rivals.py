@@ -47,9 +47,9 @@ def refreshes(monkeypatch):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("drift", [0.0, 0.1])
+@pytest.mark.parametrize(("drift", "ceiling"), [(0.0, np.inf), (0.1, np.inf), (0.1, 1.05)])
 @pytest.mark.parametrize(("listed", "d"), [(1, 13), (4, 5), (8, 32), (9, 37), ("all", 37)])
-def test_steps_equal_a_plain_loop_on_the_same_lists(listed, d, drift, weighted, dtype):
+def test_steps_equal_a_plain_loop_on_the_same_lists(listed, d, drift, ceiling, weighted, dtype):
     k, m, alpha, rng = 11, 90, 0.4, np.random.default_rng(1)
     X, y = blobs(k, m, d)
     Z, weights = unit_rows(X), rng.uniform(0.2, 2, m)
@@ -71,17 +71,19 @@ def test_steps_equal_a_plain_loop_on_the_same_lists(listed, d, drift, weighted, 
         lead = (w[y[i]] - w[rival]) @ z
         losses.append(max(0, 1 - lead))
         left[i] = max(0, lead - 1) // drift if drift else 0
-        if losses[-1] > 0:
+        if 0 < losses[-1] < ceiling:
             w[y[i]] += alpha * weights[i] * z
             w[rival] -= alpha * weights[i] * z
     assert 0 < np.count_nonzero(losses) < len(order) and bool(rested) == bool(drift)
+    assert max(losses) > 1.05
     mean = np.average(iterates, axis=0, weights=np.arange(len(order)) if weighted else None)
 
     W, U, totals = aligned(np.zeros((k, d), dtype)), aligned(np.zeros((k, d), dtype)), np.zeros(8)
     data = Z, y.astype(np.uint32), weights, lists.astype(np.uint32)
     rests = np.zeros(m, np.uint8)
     for part in np.array_split(order, 12):
-        rivals.run_steps(*data, rests, drift, part, alpha, weighted, W, U, totals, 0, np.ones(k))
+        run = alpha, weighted, W, U, totals
+        rivals.run_steps(*data, rests, drift, part, *run, 0, ceiling, np.ones(k))
     assert_array_equal(rests, left)
     assert totals[interface.WEIGHT] == pytest.approx(6 * weights.sum())
     tolerance = 1e-10 if dtype == np.float64 else 1e-4
@@ -109,23 +111,22 @@ def test_an_average_of_millions_of_steps_needs_no_more_precision_than_the_weight
     order, means = rng.integers(m, size=3_000_000), []
     for dtype in (np.float32, np.float64):
         W, U, totals = np.zeros((2, 20), np.float32), np.zeros((2, 20), dtype), np.zeros(8)
-        rivals.run_steps(*data, order, 0.01, True, W, U, totals, 0, np.ones(2))
+        rivals.run_steps(*data, order, 0.01, True, W, U, totals, 0, np.inf, np.ones(2))
         means.append(W - U / totals[interface.CLOCK])
     assert totals[interface.ACTIVE] > len(order) / 2
     assert np.linalg.norm(means[0] - means[1]) < 1e-4 * np.linalg.norm(means[1])
 
 
-def test_the_start_grows_only_with_many_rows_in_all_and_in_each_class():
-    usual = auto.start(0.3, 10, 100)
-    assert auto.start(0.3, 10, 20_000) == auto.start(0.3, 100_000, 10**6) == usual
-    assert usual < auto.start(0.3, 1000, 40_000) < auto.start(0.3, 1000, 10**7) == 2 * usual
-    assert auto.start(1e-3, 10, 10**7) == auto.STEADINESS
+def test_the_start_grows_as_the_gap_shrinks_up_to_the_radius():
+    assert auto.start(0.15) == 2 * auto.start(0.3) < auto.start(1e-3) == auto.STEADINESS
 
 
 def test_a_rest_that_a_byte_cannot_count_is_cut_short():
     Z, y, W = unit_rows(np.eye(2)), np.arange(2, dtype=np.uint32), 1e6 * np.eye(2)
     rests, rest = np.zeros(2, np.uint8), (np.arange(2), 0.1, True, W, 0 * W, np.zeros(8))
-    rivals.run_steps(Z, y, np.ones(2), y[::-1, None].copy(), rests, 0.05, *rest, 0, np.ones(2))
+    rivals.run_steps(
+        Z, y, np.ones(2), y[::-1, None].copy(), rests, 0.05, *rest, 0, np.inf, np.ones(2)
+    )
     assert_array_equal(rests, 255)
 
 

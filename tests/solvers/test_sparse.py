@@ -57,8 +57,10 @@ def test_a_table_holds_what_a_dense_array_would(k, seed, count):
 
 
 @pytest.mark.parametrize("slack", [1e20, 0.15])
-@pytest.mark.parametrize("loss", ["hinge", "softmax"])
-def test_steps_equal_a_plain_loop_on_the_same_lists(loss, slack):
+@pytest.mark.parametrize(
+    ("loss", "ceiling"), [("hinge", np.inf), ("hinge", 1.1), ("softmax", np.inf)]
+)
+def test_steps_equal_a_plain_loop_on_the_same_lists(loss, ceiling, slack):
     k, m, d, rng = 70, 400, 90, np.random.default_rng(0)
     X, y = texts(k, m, d, float)
     weights, stretch = rng.uniform(0.5, 2, (2, m))
@@ -66,25 +68,32 @@ def test_steps_equal_a_plain_loop_on_the_same_lists(loss, slack):
     order, alpha = np.concatenate([rng.permutation(m) for _ in range(4)]), rng.uniform(0.2, 0.4, k)
 
     w, total, left = np.zeros((k, d + 1)), np.zeros((k, d + 1)), [list(row) for row in lists]
+    earned, passed_over = np.zeros(m), 0
     for t, i in enumerate(order):
         total += t * w
         if left[i]:
             z, among = np.r_[X[[i]].toarray()[0], 0.2] * stretch[i], [*left[i], y[i]]
             scores = w[among] @ z
-            slopes = LOSSES[loss](scores, len(among) - 1, 1.0)[1]
-            w[among] -= weights[i] * np.outer(alpha[among] * slopes, z)
+            value, slopes = LOSSES[loss](scores, len(among) - 1, 1.0)
+            if value < ceiling:
+                w[among] -= weights[i] * np.outer(alpha[among] * slopes, z)
+            passed_over += value >= ceiling
+            if loss == "hinge":
+                earned[i] = max(scores[-1] - 1 - scores[:-1].max(), 0) // slack
             least = max(scores[-1] - 1, scores[:-1].max()) - (slack if loss == "hinge" else np.inf)
             left[i] = [c for c, score in zip(left[i], scores, strict=False) if score >= least]
 
     state, lengths = new_state(d + 1, k), np.full(m, 5, np.uint32)
     examples = rows.lay_out(X, y, weights, stretch, 0.2)
-    rule = slack, alpha, True, plugins.loss_address(loss, k)
+    rests = np.zeros(m, np.uint8)
+    rule = rests, slack, alpha, True, plugins.loss_address(loss, k), ceiling
 
     def steps(part):
         arrays = state._table(), state.V, state.U, state.totals
         return kernel.run_steps(examples, part, lists, lengths, *rule, *arrays)
 
     assert sum(state._drive(steps, order, 97)) == len(order)
+    assert list(rests) == list(earned) and bool(passed_over) == (ceiling < np.inf)
     assert list(lengths) == [len(row) for row in left]
     assert (lengths.min() == 0) == (loss == "hinge" and slack < 1)
     assert_allclose(state._matrix(0.0).toarray().T, w, atol=1e-4)
@@ -101,10 +110,12 @@ def test_the_index_lists_the_best_rivals_under_the_weights_that_it_keeps(depth, 
     kept = np.where(w[:-1] >= np.sort(w[:-1], axis=1)[:, [-min(depth, k)]], w[:-1], 0)
     scores = X @ kept + 0.5 * w[-1]
     scores[np.arange(m), y] = -np.inf
-    lists, lengths = np.empty((m, 4), np.uint32), np.empty(m, np.uint32)
+    lists, lengths = np.zeros((m, 4), np.uint32), np.zeros(m, np.uint32)
+    is_due = rng.random(m) < 0.8
     examples = rows.lay_out(X, y, np.ones(m), np.ones(m), 0.5)
-    index.fill(lists, lengths, examples, sp.csr_array(w), depth, window)
-    for listed, length, row in zip(lists, lengths, scores, strict=True):
+    index.fill(lists, lengths, np.flatnonzero(is_due), examples, sp.csr_array(w), depth, window)
+    assert not lists[~is_due].any() and not lengths[~is_due].any()
+    for listed, length, row in zip(lists[is_due], lengths[is_due], scores[is_due], strict=True):
         best = [c for c in np.argsort(-row)[:4] if row[c] >= row.max() - window]
         assert list(listed[:length]) == best
 

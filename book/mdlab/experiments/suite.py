@@ -15,7 +15,7 @@ from sklearn.metrics import pairwise_distances_argmin
 from sklearn.preprocessing import normalize, scale
 from sklearn.svm import LinearSVC
 
-from mdlab.datasets import NAMED, Dataset
+from mdlab.datasets import NAMED, Dataset, Split
 from mdlib import MirrorDescentClassifier
 
 #: Beyond this many classes the two linear peers would take hours, and are left out.
@@ -136,23 +136,29 @@ def held_out() -> dict[Dataset, list[str]]:
         table("wine"): [*noisy, "an idle note"],
         table("breast cancer"): [*noisy, "3 idle categories"],
         table("iris"): ["as it is", "an idle category"],
-        NAMED["wordnet-1901"].subset(100, draw=1): [
+        NAMED["wordnet-1901"].subset(100, draw=2): [
             "50% of labels redrawn",
             "a deciding amount",
             "a telling category",
             "odd against even classes",
         ],
-        NAMED["wordnet"].subset(400, draw=1): ["idle numbers", "an idle code of 1,000 levels"],
-        NAMED["clinc150"].subset(50, 10, draw=1): [*noisy, "3 idle categories"],
-        NAMED["aloi"].subset(50, draw=1): ["an idle note", "3 idle categories"],
-        NAMED["aloi"].subset(200, 3, draw=1): noisy,
+        NAMED["wordnet"].subset(400, draw=2): ["idle numbers", "an idle code of 1,000 levels"],
+        NAMED["clinc150"].subset(50, 10, draw=2): [*noisy, "3 idle categories"],
+        NAMED["clinc150"].subset(60, draw=2): ["50% of labels redrawn"],
+        NAMED["aloi"].subset(50, draw=2): [
+            "an idle note",
+            "3 idle categories",
+            "50% of labels redrawn",
+        ],
+        NAMED["aloi"].subset(200, 3, draw=2): noisy,
         gaussians(10_000, 5, 32, 0.8): ["as it is"],
         gaussians(2, 100, 300, 7.0): ["as it is"],
+        gaussians(7, 12, 40, 2.2): ["as it is"],
     }
 
 
-def compare(data: Dataset, part: str, change: str, seed: int) -> list[dict[str, Any]]:
-    """Return the errors of the default and of three peers, which all get the same matrix.
+def task(data: Dataset, part: str, change: str, seed: int) -> Split:
+    """Return the rows to train on and to evaluate on, after one of `CHANGES`.
 
     For the peers' sake a dense table is standardised, and ALOI's rows have norm 1.
     """
@@ -168,8 +174,12 @@ def compare(data: Dataset, part: str, change: str, seed: int) -> list[dict[str, 
         X = X[:, np.unique(X[trains].indices)]  # the peers keep weights even for empty columns
         # LIBLINEAR takes no other indices.
         X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-    X, y, X_eval, y_eval = X[trains], y[trains], X[~trains], y[~trains]
+    return X[trains], y[trains], X[~trains], y[~trains]
 
+
+def compare(data: Dataset, part: str, change: str, seed: int) -> list[dict[str, Any]]:
+    """Return the errors of the default and of three peers, which all get the same `task`."""
+    X, y, X_eval, y_eval = task(data, part, change, seed)
     classes, labels = np.unique(y, return_inverse=True)
     means = normalize(_indicators(labels).T, norm="l1") @ X
     found = {"nearest centroid": classes[pairwise_distances_argmin(X_eval, means)]}

@@ -160,9 +160,7 @@ def _spans(
     return span
 
 
-def _inverse_root(
-    residuals: Residuals, ridge: Ridge, between: NDArray
-) -> tuple[NDArray, float]:
+def _inverse_root(residuals: Residuals, ridge: Ridge, between: NDArray) -> tuple[NDArray, float]:
     """Return the matrix that whitens, and the sum of the squared norms of the rows after it."""
     d = between.shape[1]
     within = np.zeros((d, d))
