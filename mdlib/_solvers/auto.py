@@ -42,13 +42,14 @@ LEAST_GAP = 1e-3
 
 # All solvers.
 
-#: The constant feature, relative to the typical norm of a row.
-CONSTANT = 0.15
+#: The constant feature, relative to the typical norm of a row: in general, and for sparse steps.
+CONSTANT, SPARSE_CONSTANT = 0.3, 0.15
 #: The length of a row's list of rivals.
 RIVALS = 8
-#: A class is rare if it is this many times smaller than a typical row's. Its steps are longer by
-#: its rarity beyond that, up to a factor.
-RARE, MOST_PACE = 40.0, 90.0
+#: A class is rare if it is this many times smaller than a typical row's: whitened, and sparse.
+RARE, SPARSE_RARE = 10.0, 40.0
+#: Its steps are longer by its rarity beyond that, up to this factor.
+MOST_PACE = 90.0
 
 # The whitened solver, and exact steps without a domain.
 
@@ -78,8 +79,8 @@ SETTLING_ROWS = 32
 SPARSE_STEPS, SPARSE_FEWEST_EPOCHS = 150_000, 3
 #: Rows with fewer non-zeros, such as titles, are cheap and ambiguous, so they get more passes.
 SHORT_ROW = 7
-#: The step of a single pass. As in the theory, it falls like the root of the run's length.
-SPARSE_STEP = 0.35
+#: The step of a single pass, which falls as this power of the planned passes.
+SPARSE_STEP, SPARSE_STEP_POWER = 0.265, 0.25
 #: The length of a typical class's start, which grows as this power of its size.
 START, START_SIZE_POWER = 4.0, 0.1
 #: How far behind a row's best rival, in margins, a class is listed.
@@ -196,18 +197,18 @@ def start(gap: float) -> float:
     return min(REACH / gap, STEADINESS)
 
 
-def pace(labels: NDArray, weights: NDArray, k: int) -> NDArray:
+def pace(labels: NDArray, weights: NDArray, k: int, rare: float) -> NDArray:
     """Return a factor on each class's steps, of shape (k,), from the rows' labels and weights.
 
-    A rare class is seldom moved, and needs as long weights as any other, unless its owner has made
-    up for that with sample weights.
+    A class that is over `rare` times smaller than a typical row's is seldom moved, and needs as
+    long weights as any other, unless its owner has made up for that with sample weights.
     """
     by_rows = np.bincount(labels, minlength=k)
     by_weight = np.bincount(labels, weights / weights.max(), minlength=k)
     sizes = np.array([by_rows, by_weight])
     typical = (sizes**2).sum(axis=1, keepdims=True) / sizes.sum(axis=1, keepdims=True)
     share = (sizes / typical).max(axis=0)
-    return 1 / np.clip(RARE * share, 1 / MOST_PACE, 1)
+    return 1 / np.clip(rare * share, 1 / MOST_PACE, 1)
 
 
 def adaptive_step(gap: float, non_zeros: float) -> float:
@@ -217,7 +218,7 @@ def adaptive_step(gap: float, non_zeros: float) -> float:
 
 def sparse_step(m: int, non_zeros: float) -> float:
     """Return the step for `m` sparse unit rows."""
-    return SPARSE_STEP / math.sqrt(passes("sparse", m, non_zeros))
+    return SPARSE_STEP / passes("sparse", m, non_zeros) ** SPARSE_STEP_POWER
 
 
 def sparse_start(sizes: NDArray) -> NDArray:

@@ -12,6 +12,7 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 
+from mdlab.datasets import NAMED
 from mdlab.experiments import suite
 from mdlib import MirrorDescentClassifier
 
@@ -205,9 +206,11 @@ def test_the_words_of_a_template_are_not_taken_for_measurements(m):
     assert accuracy(X[:m], y[:m], X[m:], y[m:]) == 1
 
 
-@pytest.mark.parametrize("data", [digits, lambda: topics(k=30)], ids=["dense", "sparse"])
-def test_wrong_labels_bring_the_ramp_loss_which_beats_every_length_of_the_hinge(data):
-    X, y, X_test, y_test = noisy = changed(*data(), "50% of labels redrawn")
+@pytest.mark.parametrize("name", ["digits", "clinc150"])
+def test_wrong_labels_bring_the_ramp_loss_which_beats_every_length_of_the_hinge(name):
+    if not NAMED[name].available():
+        pytest.skip("the data is absent: run `make data`, or set MDLIB_DATA to its folder")
+    X, y, X_test, y_test = noisy = suite.task(NAMED[name], "validation", "50% of labels redrawn", 0)
     model = MirrorDescentClassifier(random_state=0).fit(X, y)
     assert model.loss_ceiling_ == 1.5 and model.n_iter_ == len(model.history_)
     hinge = max(accuracy(*noisy, epochs=epochs) for epochs in (1, 3, 10, 100))
