@@ -108,7 +108,7 @@ class MirrorDescentClassifier(LinearClassifier):
         sat out; and ``seconds``.
     n_iter_ : int
         The number of passes since the run began, which is the length of `history_`. It is 0 if the
-        default found nothing better than its start, the class means.
+        default found nothing better than the class means, or than a vote of the features.
     loss_ceiling_ : float or None
         1.5 if the rehearsal of the default's `fit` preferred the ramp loss, as it does where many
         labels are wrong: a row whose hinge loss had reached this value caused no step. Otherwise

@@ -2,8 +2,8 @@
 
 The hinge has no penalty here, so a run on few or noisy rows ends by learning their noise. The plan
 stands unless another point is ahead on held-out rows, by more than chance is likely to give. The
-others are earlier ones, back to the class means, and those of a run on the ramp loss, which passes
-over the rows that are far behind.
+others are earlier ones, back to the class means; those of a run on the ramp loss, which passes over
+the rows that are far behind; and the solver's closed form.
 """
 
 import dataclasses
@@ -18,8 +18,7 @@ from numpy.typing import NDArray
 from mdlib._held_out import splits
 from mdlib._solvers import auto, plugins, scoring
 from mdlib._solvers.interface import Options, Task
-from mdlib._solvers.training import CENTROIDS, Run
-from mdlib._solvers.whitened.solver import Whitened
+from mdlib._solvers.training import CLOSED_FORM, Run
 from mdlib._solvers.whitened.whitening import FULL_RANK_UP_TO
 
 #: A rehearsal takes at most so many rows, which bounds its cost: whole classes, but at least ten.
@@ -31,7 +30,7 @@ LEAST_GAIN = 0.005
 #: The standard errors by which a point must lead the plan. A wrong stop costs about as much as a
 #: missed one, so this is low.
 DOUBT = 0.5
-#: The same for a point that forgets repeated rows, as a table of codes has them.
+#: The same where repeated rows, as a table of codes has them, and new rows may disagree.
 STRONG_DOUBT = 2.0
 #: The same for a point against the nearest class mean, which is the best rule for round classes.
 CENTROID_DOUBT = 1.0
@@ -119,7 +118,7 @@ def _choose(plans: list[Options], task: Task) -> Choice:
             if options.solver != "exact":
                 trials.run(options._replace(ceiling=CEILING), fold)
     chosen = trials.winner(planned)
-    centroids = Choice("whitened", math.inf, CENTROIDS)
+    centroids = Choice("whitened", math.inf, CLOSED_FORM)
     # A part of the classes is easier than all of them, so there a tie says little.
     if len(part.kept) == len(task.kept) and trials.may_be_as_good(centroids, chosen):
         return centroids
@@ -149,23 +148,25 @@ class _Trials:
         run, rest = Run.begin(options, rest, self.task.labels.max() + 1)
         X, labels, weights = self.task.X[held], self.task.labels[held], self.task.weights[held]
         early = [SPACING**j for j in range(options.epochs) if 2 * SPACING**j <= options.epochs]
-        is_plain = options.ceiling == math.inf  # the ramp has the same start and centroids
+        is_ramp = options.ceiling < math.inf
 
-        def score(passes: int | None) -> None:
-            choice = Choice(options.solver, options.ceiling, passes)
+        def score(passes: int | None, ceiling: float = options.ceiling) -> None:
+            choice = Choice(options.solver, ceiling, passes)
             is_right = scoring.top(X, *run.model(), 1)[:, 0] == labels
             self.scores[choice] = np.r_[self.scores.get(choice, []), weights * is_right]
 
         def after(made: int) -> bool:
-            if made in early or (is_plain and not made):
+            if made in early or not (made or is_ramp):  # the ramp has the same start
                 score(made)
             return False
 
         history = run.train(options, rest, stop=after)
         score(None)
-        if isinstance(run.solver, Whitened) and is_plain and options.fit_intercept and rules.start:
-            run.solver.to_centroids(run.plan, rest)
-            score(CENTROIDS)
+        # Like the ramp, the sparse solver's vote is only for rows that the hinge could not fit.
+        has_closed_form = run.name == ("sparse" if is_ramp else "whitened")
+        if has_closed_form and options.fit_intercept and rules.start:
+            run.to_closed_form(rest)
+            score(CLOSED_FORM, math.inf)
         return history[-1]["error"]
 
     def is_best(self, choice: Choice) -> bool:
@@ -180,12 +181,15 @@ class _Trials:
 
         def is_better(choice: Choice) -> bool:
             score = self.scores[choice]
+            if self._leads(score, plan, ~self.is_new, STRONG_DOUBT):  # as for one-word rows
+                return not self._leads(plan, score, self.is_new, STRONG_DOUBT)
             if not self._leads(plan, score, ~self.is_new, DOUBT):
                 return self._leads(score, plan, self.is_new, DOUBT)
             # What it forgets may be noise, if new rows can be told apart and it tells them better.
             return all(self._leads(score, of, self.is_new, STRONG_DOUBT) for of in (plan, blind))
 
-        return max(filter(is_better, self.scores), key=self._on_new, default=planned)
+        leaders = filter(is_better, self.scores)
+        return max(leaders, key=lambda choice: self.scores[choice].sum(), default=planned)
 
     def may_be_as_good(self, choice: Choice, other: Choice) -> bool:
         """Return whether the `other` point makes errors, and has no clear lead on this one."""

@@ -23,8 +23,9 @@ FORMAT_VERSION = 3
 SOLVERS: dict[str, type[Solver]] = {"exact": Exact, "whitened": Whitened, "sparse": Sparse}
 #: The options that `partial_fit` cannot change once a run has begun.
 FIXED = ("loss", "potential", "domain", "radius", "margin", "average", "fit_intercept")
-#: In place of a number of passes: none, and the nearest class mean in whitened coordinates.
-CENTROIDS = -1
+#: In place of a number of passes: none, and the solver's closed form. That is the nearest class
+#: mean for whitened rows, and a vote of the features for sparse ones.
+CLOSED_FORM = -1
 
 
 @dataclass
@@ -141,8 +142,8 @@ class Run:
     ) -> list[dict[str, float]]:
         """Make the passes of `fit`, or the one of `partial_fit`, and return their history.
 
-        `epochs` replaces the planned number of passes, which may be 0 or `CENTROIDS`. `stop` is
-        asked before the first and after each, with the number made so far.
+        `epochs` replaces the planned number of passes, which may be 0 or `CLOSED_FORM`. `stop`
+        is asked before the first and after each, with the number made so far.
         """
         if epochs is None:
             epochs = self.plan.epochs if task.whole else 1
@@ -152,8 +153,8 @@ class Run:
             self._watch_order(task.labels[task.kept])
         one_pass = self.solver.advance(self.plan, options, task)
         history: list[dict[str, float]] = []
-        if epochs == CENTROIDS and isinstance(self.solver, Whitened):
-            self.solver.to_centroids(self.plan, task)
+        if epochs == CLOSED_FORM:
+            self.to_closed_form(task)
         if epochs <= 0 or (stop and stop(0)):
             return history
         totals = self.solver.totals
@@ -178,6 +179,11 @@ class Run:
                 if stop and stop(epoch + 1):
                     break
         return history
+
+    def to_closed_form(self, task: Task) -> None:
+        """Make the model the solver's closed form. The exact solver has none."""
+        assert isinstance(self.solver, Whitened | Sparse)
+        self.solver.to_closed_form(self.plan, task)
 
     def model(self) -> tuple[Any, NDArray]:
         """Return the weights for X as given, an array or CSR of shape (d, k), and k intercepts."""

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 
 from mdlab.datasets import NAMED
 from mdlab.experiments import suite
-from mdlib import MirrorDescentClassifier
+from mdlib import MirrorDescentClassifier, load
 
 each_layout = pytest.mark.parametrize("layout", [np.asarray, sp.csr_array], ids=["dense", "csr"])
 
@@ -216,6 +216,24 @@ def test_wrong_labels_bring_the_ramp_loss_which_beats_every_length_of_the_hinge(
     hinge = max(accuracy(*noisy, epochs=epochs) for epochs in (1, 3, 10, 100))
     assert model.score(X_test, y_test) > hinge
     assert MirrorDescentClassifier(loss="softmax", random_state=0).fit(X, y).loss_ceiling_ is None
+
+
+def test_a_code_whose_rows_have_no_majority_gets_its_commonest_class(tmp_path):
+    rng, m = np.random.default_rng(0), 12_000
+    codes = rng.integers(300, size=2 * m)
+    classes = np.array([rng.permutation(40)[:4] for _ in range(300)])
+    y = classes[codes, rng.choice(4, 2 * m, p=[0.4, 0.2, 0.2, 0.2])]
+    X = sp.eye_array(300, format="csr")[codes]
+    counts = X[:m].T @ np.eye(40)[y[:m]]
+    lookup = np.mean(counts.argmax(axis=1)[codes[m:]] == y[m:])
+    model = MirrorDescentClassifier(probability=True, random_state=0).fit(X[:m], y[:m])
+    assert model.n_iter_ == 0 and model.loss_ceiling_ is None
+    assert model.score(X[m:], y[m:]) > lookup - 0.005
+    assert accuracy(X[:m], y[:m], X[m:], y[m:], epochs=20) < lookup - 0.02
+    assert model.predict_proba(X[m:]).max(axis=1).mean() == pytest.approx(lookup, abs=0.05)
+    model.save(tmp_path / "model")
+    assert np.array_equal(load(tmp_path / "model").predict(X[m:]), model.predict(X[m:]))
+    assert model.partial_fit(X[:m], y[:m]).score(X[m:], y[m:]) > lookup - 0.1
 
 
 def test_right_labels_keep_the_hinge_and_the_whole_run():

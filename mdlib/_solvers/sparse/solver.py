@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
+from sklearn.preprocessing import normalize
 
-from mdlib._solvers import auto, growth, interface, plugins, rows, table
+from mdlib._solvers import auto, class_means, growth, interface, plugins, rows, table
 from mdlib._solvers.interface import CLOCK, Options, Pass, Plan, Task
 from mdlib._solvers.sparse import index, kernel
 
@@ -94,14 +95,29 @@ class Sparse:
             Z = sp.csr_array(new.X[kept]).multiply(_examples(plan, new).stretch[kept, None]).tocsr()
             Z.resize(len(kept), w.shape[0])  # no intercept, as in `begin`
             w = growth.at_means(w, Z, new)
+        self._hold(w)
+        self.pace = np.maximum(growth.widen(self.pace[None], places, plan.k)[0], 1)
+
+    def to_closed_form(self, plan: Plan, task: Task) -> None:
+        """Make the model a vote, in which each feature splits its weight among its rows' classes.
+
+        Where no class has the majority of a word's rows, the hinge is least when all classes tie,
+        and the vote still names the commonest.
+        """
+        weights = task.weights * _examples(plan, task).stretch
+        sums = class_means.sums(task._replace(weights=weights), plan.k)
+        sums.eliminate_zeros()
+        self._hold(auto.START * normalize(sums, norm="l1"))
+
+    def certificate(self, plan: Plan, options: Options) -> None:
+        """Return None: there is no domain."""
+
+    def _hold(self, w: sp.csr_array) -> None:
+        """Make `w`, of shape (d + 1, k), the iterate, and the only point of the average."""
         (self.blocks, self.keys, self.ledger), slots = table.holding(w)
         self.V = np.zeros((len(self.keys), 1), np.float32)
         self.V[slots, 0] = w.data
         self.U = np.zeros((len(self.keys) if len(self.U) else 0, 1), np.float32)
-        self.pace = np.maximum(growth.widen(self.pace[None], places, plan.k)[0], 1)
-
-    def certificate(self, plan: Plan, options: Options) -> None:
-        """Return None: there is no domain."""
 
     def _matrix(self, share: float) -> sp.csr_array:
         """Return the point that lies this `share` of the way from the iterate to the average."""

@@ -110,7 +110,7 @@ class Whitened:
         self.U = np.zeros((plan.k if len(self.U) else 0, len(w)), w.dtype)
         self.pace = np.maximum(growth.widen(self.pace[None], places, plan.k)[0], 1)
 
-    def to_centroids(self, plan: Plan, task: Task) -> None:
+    def to_closed_form(self, plan: Plan, task: Task) -> None:
         """Make the model the nearest class mean in these coordinates, at the length that it has."""
         weights, labels = task.weights[task.kept], task.labels[task.kept]
         sums = np.bincount(labels, weights, plan.k)

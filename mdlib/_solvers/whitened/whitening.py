@@ -119,7 +119,7 @@ def estimate(X: Any, labels: NDArray, kept: NDArray, k: int, intercept: bool) ->
     def ridge(trace: float, squares: float) -> float:
         # Even round classes give eigenvalues that differ by chance. The less of their spread is
         # real, the less the coordinates follow it.
-        freedom = max(1, len(sample) - np.count_nonzero(counts))
+        freedom = max(1, len(sample) - int(np.count_nonzero(counts)))
         spread, by_chance = squares - trace**2 / d, (trace**2 + squares) / freedom
         real = max(1 - by_chance / spread, 1 / d) if spread > 0 else 1.0
         return max(RIDGE * trace / d / real, 1e-9 * len(sample))
@@ -166,7 +166,7 @@ def _inverse_root(residuals: Residuals, ridge: Ridge, between: NDArray) -> tuple
     within = np.zeros((d, d))
     for part in residuals():
         within += part.T @ part
-    added = ridge(np.trace(within), np.vdot(within, within))
+    added = ridge(np.trace(within), float(np.vdot(within, within)))
     within.flat[:: d + 1] += added
     inverse, _ = scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(within, overwrite_a=True))
     return inverse, d - added * np.sum(inverse**2) + np.sum((between @ inverse) ** 2)
@@ -182,7 +182,7 @@ def _longest_axes(
         return sum(part.T @ (part @ basis) for part in residuals())
 
     first = image(basis)
-    squares = np.sum(first.astype(float) ** 2) / rank  # unbiased, since the basis is normal
+    squares = float(np.sum(first.astype(float) ** 2)) / rank  # unbiased, as the basis is normal
     basis = scipy.linalg.qr(first, mode="economic")[0]
     basis = scipy.linalg.qr(image(basis), mode="economic")[0]
     within, trace = np.zeros((rank, rank)), 0.0
