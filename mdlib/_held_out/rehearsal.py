@@ -188,8 +188,10 @@ class _Trials:
             # What it forgets may be noise, if new rows can be told apart and it tells them better.
             return all(self._leads(score, of, self.is_new, STRONG_DOUBT) for of in (plan, blind))
 
-        leaders = filter(is_better, self.scores)
-        return max(leaders, key=lambda choice: self.scores[choice].sum(), default=planned)
+        def merit(choice: Choice) -> float:  # `is_better` has judged a loss on repeated rows
+            return self._on_new(choice) + max((self.scores[choice] - plan)[~self.is_new].sum(), 0)
+
+        return max(filter(is_better, self.scores), key=merit, default=planned)
 
     def may_be_as_good(self, choice: Choice, other: Choice) -> bool:
         """Return whether the `other` point makes errors, and has no clear lead on this one."""

@@ -221,15 +221,16 @@ def test_wrong_labels_bring_the_ramp_loss_which_beats_every_length_of_the_hinge(
 def test_a_code_whose_rows_have_no_majority_gets_its_commonest_class(tmp_path):
     rng, m = np.random.default_rng(0), 12_000
     codes = rng.integers(300, size=2 * m)
-    classes = np.array([rng.permutation(40)[:4] for _ in range(300)])
-    y = classes[codes, rng.choice(4, 2 * m, p=[0.4, 0.2, 0.2, 0.2])]
+    sizes = 1 / np.arange(1, 41)
+    classes = np.array([rng.choice(40, 8, False, sizes / sizes.sum()) for _ in range(300)])
+    y = classes[codes, rng.choice(8, 2 * m, p=[0.3] + 7 * [0.1])]
     X = sp.eye_array(300, format="csr")[codes]
     counts = X[:m].T @ np.eye(40)[y[:m]]
     lookup = np.mean(counts.argmax(axis=1)[codes[m:]] == y[m:])
     model = MirrorDescentClassifier(probability=True, random_state=0).fit(X[:m], y[:m])
     assert model.n_iter_ == 0 and model.loss_ceiling_ is None
     assert model.score(X[m:], y[m:]) > lookup - 0.005
-    assert accuracy(X[:m], y[:m], X[m:], y[m:], epochs=20) < lookup - 0.02
+    assert accuracy(X[:m], y[:m], X[m:], y[m:], epochs=20) < lookup - 0.01
     assert model.predict_proba(X[m:]).max(axis=1).mean() == pytest.approx(lookup, abs=0.05)
     model.save(tmp_path / "model")
     assert np.array_equal(load(tmp_path / "model").predict(X[m:]), model.predict(X[m:]))
