@@ -15,8 +15,9 @@ from tqdm import tqdm
 from mdlib._checks import check_memory
 from mdlib._solvers import auto, class_means, columns, growth, plugins, table
 from mdlib._solvers.exact.solver import Exact
-from mdlib._solvers.interface import ERRORS, LOSS, WEIGHT, Options, Plan, Solver, Task
+from mdlib._solvers.interface import CLOCK, ERRORS, LOSS, STEPS, WEIGHT, Options, Plan, Solver, Task
 from mdlib._solvers.sparse.solver import Sparse
+from mdlib._solvers.whitened.kernel import clock_after
 from mdlib._solvers.whitened.solver import Whitened
 
 FORMAT_VERSION = 3
@@ -184,6 +185,9 @@ class Run:
         """Make the model the solver's closed form. The exact solver has none."""
         assert isinstance(self.solver, Whitened | Sparse)
         self.solver.to_closed_form(self.plan, task)
+        # In the average it counts as the planned run, or one `partial_fit` would replace it.
+        steps, weighted = self.plan.epochs * len(task.kept), self.fixed["average"] == "weighted"
+        self.solver.totals[[STEPS, CLOCK]] = steps, clock_after(float(steps), weighted)
 
     def model(self) -> tuple[Any, NDArray]:
         """Return the weights for X as given, an array or CSR of shape (d, k), and k intercepts."""

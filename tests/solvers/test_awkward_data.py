@@ -234,7 +234,7 @@ def test_a_code_whose_rows_have_no_majority_gets_its_commonest_class(tmp_path):
     assert model.predict_proba(X[m:]).max(axis=1).mean() == pytest.approx(lookup, abs=0.05)
     model.save(tmp_path / "model")
     assert np.array_equal(load(tmp_path / "model").predict(X[m:]), model.predict(X[m:]))
-    assert model.partial_fit(X[:m], y[:m]).score(X[m:], y[m:]) > lookup - 0.1
+    assert model.partial_fit(X[:m], y[:m]).score(X[m:], y[m:]) > lookup - 0.02
 
 
 def test_right_labels_keep_the_hinge_and_the_whole_run():
