@@ -15,13 +15,13 @@ class Rules:
     """The devices of the default solvers, for ``MirrorDescentClassifier(rules=...)``.
 
     They are for ablations and for watching a run: no model needs them tuned. All but
-    `dense_up_to` concern the whitened and the sparse solver, which the default `fit` chooses.
+    `dense_up_to` concern the solvers that the default `fit` chooses.
 
     Parameters
     ----------
     start : float
-        A factor on the length of the first weights, which point to the means of their classes.
-        0 starts at zero.
+        A factor on the length of the first weights, which point to the means of their classes
+        and hold any threshold that decides a class. 0 starts at zero.
     rests : bool
         Whether rows that are far ahead of their rivals sit out some passes.
     refresh : bool

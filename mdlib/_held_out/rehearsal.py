@@ -85,8 +85,7 @@ def _other_solvers(options: Options, run: Run, task: Task) -> list[str]:
         is_mixed = d > auto.ALWAYS_WHITENED and non_zeros < auto.SPARSE_BELOW * d
     else:
         squares = sp.csr_array(task.X[auto.spaced(task.kept, auto.QUERIES)], dtype=float) ** 2
-        measured = squares[:, run.columns.which[run.columns.shift != 0]]
-        is_mixed = measured.sum() > LEAST_MEASURED * squares.sum()
+        is_mixed = squares[:, task.measured].sum() > LEAST_MEASURED * squares.sum()
     worth = {
         "sparse": is_mixed or run.name == "exact",
         "exact": is_mixed and m * k * non_zeros <= auto.MOST_EXACT_PRODUCTS,
@@ -119,10 +118,9 @@ def _choose(plans: list[Options], task: Task) -> Choice:
                 trials.run(options._replace(ceiling=CEILING), fold)
     chosen = trials.winner(planned)
     centroids = Choice("whitened", math.inf, CLOSED_FORM)
-    # A part of the classes is easier than all of them, so there a tie says little.
-    if len(part.kept) == len(task.kept) and trials.may_be_as_good(centroids, chosen):
-        return centroids
-    return chosen
+    # A part of the classes is easier than all of them, so there even a small lead counts.
+    doubt = CENTROID_DOUBT if len(part.kept) == len(task.kept) else 0.0
+    return centroids if trials.may_be_as_good(centroids, chosen, doubt) else chosen
 
 
 class _Trials:
@@ -193,13 +191,13 @@ class _Trials:
 
         return max(filter(is_better, self.scores), key=merit, default=planned)
 
-    def may_be_as_good(self, choice: Choice, other: Choice) -> bool:
-        """Return whether the `other` point makes errors, and has no clear lead on this one."""
+    def may_be_as_good(self, choice: Choice, other: Choice, doubt: float) -> bool:
+        """Return whether the `other` point makes errors, and leads by no more than `doubt`."""
         score = self.scores[other]
         if choice not in self.scores or score.all():
             return False
         gains = score - self.scores[choice]
-        return gains.sum() < CENTROID_DOUBT * math.sqrt(gains @ gains)
+        return gains.sum() <= doubt * math.sqrt(gains @ gains)
 
     def _on_new(self, choice: Choice) -> float:
         return self.scores[choice][self.is_new].sum()

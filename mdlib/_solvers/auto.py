@@ -46,7 +46,7 @@ LEAST_GAP = 1e-3
 CONSTANT, SPARSE_CONSTANT = 0.3, 0.15
 #: The length of a row's list of rivals.
 RIVALS = 8
-#: A class is rare if it is this many times smaller than a typical row's: whitened, and sparse.
+#: A class is rare if it is this many times smaller than the mean class: whitened, and sparse.
 RARE, SPARSE_RARE = 10.0, 40.0
 #: Its steps are longer by its rarity beyond that, up to this factor.
 MOST_PACE = 90.0
@@ -56,12 +56,14 @@ MOST_PACE = 90.0
 #: A run makes about this many steps, within these numbers of passes.
 STEPS = 400_000
 FEWEST_EPOCHS, MOST_EPOCHS = 20, 100
+#: Late whitened passes are cheap, since most rows rest.
+WHITENED_FEWEST_EPOCHS = 32
 #: The constant of proportion in the step and in the start, which both grow as the gap shrinks.
 REACH = 2.0
 #: The radius whose theoretical step caps the step. It also caps the start.
 STEADINESS = 100.0
 #: The share of the lists that is refreshed after the first pass.
-REFRESHED = 0.25
+REFRESHED = 0.2
 #: The fall of a margin in one pass that a resting row allows for: at no loss, and per unit of loss.
 LEAST_DRIFT, DRIFT_PER_LOSS = 0.05, 1.5
 
@@ -83,6 +85,9 @@ SHORT_ROW = 7
 SPARSE_STEP, SPARSE_STEP_POWER = 0.265, 0.25
 #: The length of a typical class's start, which grows as this power of its size.
 START, START_SIZE_POWER = 4.0, 0.1
+#: Measurements start at this share of the words' rate, or they would drown them. Words count there
+#: as at least this share of the measurements' norm, so that steps can still change the start.
+MEASURED_START, LEAST_WORDS = 0.25, 0.05
 #: How far behind a row's best rival, in margins, a class is listed.
 WINDOW = 0.5
 #: How far a score may move in one pass. A class stays listed while that could make it matter, and
@@ -98,7 +103,7 @@ def epochs(m: int) -> int:
 def passes(solver: str, m: int, non_zeros: float) -> int:
     """Return the number of passes that a solver plans for `m` rows of so many `non_zeros`."""
     if solver != "sparse":
-        return epochs(m)
+        return max(epochs(m), WHITENED_FEWEST_EPOCHS) if solver == "whitened" else epochs(m)
     shortness = max(SHORT_ROW / max(non_zeros, 1), 1)
     return int(np.clip(round(SPARSE_STEPS * shortness / m), SPARSE_FEWEST_EPOCHS, FEWEST_EPOCHS))
 
@@ -200,14 +205,14 @@ def start(gap: float) -> float:
 def pace(labels: NDArray, weights: NDArray, k: int, rare: float) -> NDArray:
     """Return a factor on each class's steps, of shape (k,), from the rows' labels and weights.
 
-    A class that is over `rare` times smaller than a typical row's is seldom moved, and needs as
-    long weights as any other, unless its owner has made up for that with sample weights.
+    A class that is over `rare` times smaller than the mean is seldom moved, and needs as long
+    weights as any other, unless its owner has made up for that with sample weights. By the mean,
+    one huge class of "other" does not make thousands of ordinary ones rare.
     """
     by_rows = np.bincount(labels, minlength=k)
     by_weight = np.bincount(labels, weights / weights.max(), minlength=k)
     sizes = np.array([by_rows, by_weight])
-    typical = (sizes**2).sum(axis=1, keepdims=True) / sizes.sum(axis=1, keepdims=True)
-    share = (sizes / typical).max(axis=0)
+    share = (sizes / sizes.mean(axis=1, keepdims=True)).max(axis=0)
     return 1 / np.clip(rare * share, 1 / MOST_PACE, 1)
 
 

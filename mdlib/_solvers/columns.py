@@ -38,6 +38,11 @@ class Columns(NamedTuple):
     shift: NDArray
     scale: NDArray
 
+    @property
+    def centred(self) -> NDArray:
+        """The numbers of the columns that have a shift."""
+        return self.which[self.shift != 0]
+
 
 def unchanged() -> Columns:
     """Return the change of no column."""
@@ -62,6 +67,7 @@ def estimate(X: Any, kept: NDArray, labels: NDArray | None, intercept: bool) -> 
     unit = np.median(scale[~full]) if not full.all() else 1.0
     scale /= unit
     if full.any():
+        kept = kept if labels is None else _balanced(kept, labels[kept])
         values = X[:, found.used[full]][kept]
         values = (values.toarray() if sp.issparse(values) else values).astype(float, order="C")
         word_size = np.median(found.sizes[~full]) if not full.all() else 1.0
@@ -76,6 +82,17 @@ def _sizes(found: evidence.Evidence, full: NDArray) -> NDArray:
     usual = np.median(found.sizes[~full]) if not full.all() else 1.0
     power = 1 - REMOVED * found.counts / (found.counts + PRIOR_VALUES)
     return found.sizes / np.clip((found.sizes / usual) ** power, 1 / MOST_KEPT, MOST_KEPT)
+
+
+def _balanced(kept: NDArray, labels: NDArray) -> NDArray:
+    """Return the `kept` rows, but no more of a class than a usual one has.
+
+    A measurement gets one scale for all classes, which a single huge class should not set.
+    """
+    counts, order = np.bincount(labels), np.random.default_rng(0).permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    places = np.arange(len(order)) - (np.cumsum(counts) - counts)[labels[order]]
+    return kept[np.sort(order[places < max(rows.typical(counts), LEAST_ROWS)])]
 
 
 def _measurements(
@@ -117,6 +134,17 @@ def apply(columns: Columns, X: Any) -> Any:
     m, count = values.shape
     filled = values.ravel(), np.tile(which[centred], m), np.arange(m + 1) * count
     return Z + sp.csr_array(filled, X.shape)
+
+
+def follow(columns: Columns, w: sp.csr_array) -> sp.csr_array:
+    """Return the weights that score changed rows as `w`, (d + 1, k), scores those of X as given.
+
+    The last row holds the intercepts.
+    """
+    which, shift, scale = columns
+    factors = np.ones((w.shape[0] - 1, 1))
+    factors[which, 0] = 1 / scale
+    return sp.vstack([w[:-1] * factors, w[-1:].toarray() + shift @ w[which]], format="csr")
 
 
 def undo(columns: Columns, w: Any, intercept: NDArray) -> tuple[Any, NDArray]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from mdlib.loss import Loss
@@ -51,6 +52,7 @@ class Task(NamedTuple):
     whole: bool  # all of the data, and not a chunk of a stream
     rng: np.random.RandomState | None  # None keeps the rows in their order
     descriptions: int = 0  # so many last rows describe classes, and are never held out
+    measured: NDArray = np.empty(0, np.int64)  # the columns that were centred, as measurements
 
 
 @dataclass
@@ -76,6 +78,9 @@ class Solver(Protocol):
     @classmethod
     def begin(cls, plan: Plan, options: Options, task: Task) -> Self:
         """Return the state before the first step."""
+
+    def add_to_start(self, plan: Plan, w: sp.csr_array) -> None:
+        """Add weights of shape (d + 1, k), the intercepts last, before the first Euclidean step."""
 
     def advance(self, plan: Plan, options: Options, task: Task) -> Pass:
         """Prepare the rows, and return the function that makes one pass over them."""

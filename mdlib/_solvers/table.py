@@ -236,6 +236,11 @@ def split(w: sp.csr_array, constant: float) -> tuple[sp.csr_array, NDArray]:
     ), intercept
 
 
+def join(w: sp.csr_array, constant: float) -> sp.csr_array:
+    """Return `w` with its last row, the intercepts, as the weights of a feature `constant`."""
+    return sp.vstack([w[:-1], w[-1:] / constant], format="csr")
+
+
 @compiled()
 def set_norms(table: Table, V: NDArray, lengths: NDArray) -> None:
     """Scale the values of each class to its entry of `lengths`, of shape (k,), unless all are 0."""

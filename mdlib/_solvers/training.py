@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from mdlib._checks import check_memory
-from mdlib._solvers import auto, class_means, columns, growth, plugins, table
+from mdlib._solvers import auto, class_means, columns, growth, plugins, table, thresholds
 from mdlib._solvers.exact.solver import Exact
 from mdlib._solvers.interface import CLOCK, ERRORS, LOSS, STEPS, WEIGHT, Options, Plan, Solver, Task
 from mdlib._solvers.sparse.solver import Sparse
@@ -75,6 +75,11 @@ class Run:
             )
         fixed = {option: getattr(options, option) for option in FIXED}
         solver = SOLVERS[name].begin(plan, options, task)
+        is_default_fit = unit_rows and options.potential == "auto" and task.whole
+        if is_default_fit and options.fit_intercept and options.rules.start:
+            first = options.rules.start * thresholds.first_weights(given, k)
+            if first.nnz:
+                solver.add_to_start(plan, columns.follow(change, first))
         return cls(fixed, plan, change, solver, np.zeros(k + 2, np.int64), early, (), sums), task
 
     @classmethod
@@ -248,7 +253,7 @@ def _choose(
         return "whitened", columns.unchanged(), task
     labels = task.labels if task.whole else None
     change = columns.estimate(task.X, task.kept, labels, options.fit_intercept)
-    task = task._replace(X=columns.apply(change, task.X))
+    task = task._replace(X=columns.apply(change, task.X), measured=change.centred)
     if options.solver:
         return options.solver, change, task
     if task.whole and listed and options.rivals is not None:

@@ -20,8 +20,11 @@ def reasons(
         raise ValueError(f"n must be at least 1, not {n}")
     X, w = sp.csr_array(rows.matrix), classifier._by_feature()
     chosen = np.repeat(np.searchsorted(classifier.classes_, labels), np.diff(X.indptr))
-    effects = X.data * (w[X.indices, chosen] - w.mean(axis=1)[X.indices]) if X.nnz else X.data
     encoders, numbers = preparation.encoders(), preparation.number_names()
+    usual = w.mean(axis=1)
+    # By the mean, a number that decides one class would be the first reason for every other.
+    usual[: len(numbers)] = np.median(sp.csr_array(w[: len(numbers)]).toarray(), axis=1)
+    effects = X.data * (w[X.indices, chosen] - usual[X.indices]) if X.nnz else X.data
     names = {c: e.names() for c, e in encoders.items() if not isinstance(e, terms.Vocabulary)}
     result = []
     for i, (first, end) in enumerate(zip(X.indptr[:-1], X.indptr[1:], strict=True)):

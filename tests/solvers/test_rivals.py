@@ -246,7 +246,7 @@ def test_the_longest_axes_whiten_as_the_full_matrix_does(monkeypatch):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_results_do_not_depend_on_the_thread_count(dtype, refreshes):
-    X, y = blobs(1000, 10_000, 20)
+    X, y = blobs(1000, 12_000, 20)
     X, results = X.astype(dtype), []
     for threads in (1, 3):
         with threadpool_limits(threads):

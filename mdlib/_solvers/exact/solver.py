@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from mdlib import bounds
@@ -59,6 +60,15 @@ class Exact:
         newest = np.zeros(k if sparse else 0, np.int32)
         V = _aligned_zeros(height, width, X.dtype)
         return cls(V, U, H, S, scalars, np.zeros(8), *keys, links, newest)
+
+    def add_to_start(self, plan: Plan, w: sp.csr_array) -> None:
+        """Start at weights of shape (d + 1, k), the intercepts last, and not at 0."""
+        w = table.join(w, plan.constant).astype(self.V.dtype)
+        if len(self.blocks):
+            self._hold_sparsely(w, np.arange(plan.k))
+            self.U = np.zeros((len(self.V) if len(self.U) else 0, 1))
+        else:
+            self.V[w.tocoo().coords] = w.data
 
     def advance(self, plan: Plan, options: Options, task: Task) -> Pass:
         """Prepare the rows, and return the function that makes one pass over them."""

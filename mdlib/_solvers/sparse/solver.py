@@ -48,8 +48,15 @@ class Sparse:
                 pass
             sizes = np.bincount(task.labels[task.kept], examples.weights[task.kept], plan.k)
             lengths = options.rules.start * auto.sparse_start(sizes / rows.typical(sizes))
-            table.set_norms(self._table(), self.V, lengths)
+            if len(task.measured):
+                self._hold(_mixed_start(self._matrix(0.0), examples, task, lengths))
+            else:
+                table.set_norms(self._table(), self.V, lengths)
         return self
+
+    def add_to_start(self, plan: Plan, w: sp.csr_array) -> None:
+        """Add weights of shape (d + 1, k), the intercepts last."""
+        self._hold(self._matrix(0.0) + table.join(w, plan.constant))
 
     def advance(self, plan: Plan, options: Options, task: Task) -> Pass:
         """Prepare the rows, and return the function that makes one pass over them."""
@@ -143,6 +150,28 @@ def _examples(plan: Plan, task: Task) -> rows.Examples:
     norms = np.sqrt(rows.squared_norms(X) + plan.constant**2)
     stretch = 1 / np.where(norms > 0, norms, 1)
     return rows.lay_out(X, task.labels, task.weights, stretch, plan.constant)
+
+
+def _mixed_start(
+    sums: sp.csr_array, examples: rows.Examples, task: Task, lengths: NDArray
+) -> sp.csr_array:
+    """Return the start, from the classes' `sums` of unit rows. Both have shape (d + 1, k).
+
+    Words point to a class's mean, with its entry of `lengths`. Measurements tell classes apart by
+    distance and not by angle, so they choose the nearest mean, and take none of the words' length.
+    """
+    k, is_word = sums.shape[1], np.ones((sums.shape[0], 1), np.float32)
+    is_word[task.measured] = 0
+    sizes = np.bincount(task.labels, examples.weights * examples.stretch, k)
+    means = sp.csr_array(sums / np.where(sizes > 0, sizes, 1))
+    words, numbers = sp.csr_array(means * is_word), sp.csr_array(means * (1 - is_word))
+    word_norms, squares = growth.norms(words), growth.norms(numbers) ** 2
+    usual = np.median(np.maximum(word_norms, auto.LEAST_WORDS * np.sqrt(squares))[sizes > 0])
+    intercepts = (np.median(squares) - squares) / (2 * examples.constant)
+    nearest = sp.vstack([numbers[:-1], intercepts[None]])
+    rate = auto.MEASURED_START * np.median(lengths[sizes > 0]) / (usual or 1)
+    factors = lengths / np.where(word_norms > 0, word_norms, 1)
+    return sp.csr_array(words * factors + rate * nearest)
 
 
 def _rows_per_call(examples: rows.Examples, r: int) -> int:

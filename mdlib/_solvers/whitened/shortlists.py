@@ -8,8 +8,10 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.extmath import row_norms
 
 from mdlib._solvers.compiled import compiled, larger
+from mdlib._solvers.rows import typical
 from mdlib._solvers.threads import for_blocks
 from mdlib._solvers.whitened.tile import DEPTH, LANES, LOWEST, PANELS, ROWS, keep_best
 from mdlib._solvers.whitened.vectors import aligned
@@ -23,6 +25,9 @@ BATCH = 8 * ROWS
 BYTE_UNIT = 128
 # No score is larger than this, so that it fits in 16 bits, above that of a padding class.
 LARGEST_SCORE = 32000
+# A class is ranked as if it were at most so many times as long as the usual one. The bytes have one
+# scale, so a single steep threshold would otherwise round all other classes to 0.
+LONGEST = 3
 
 
 class Shortlists:
@@ -60,7 +65,9 @@ class Shortlists:
         """
         if not np.isfinite(W).all():  # the run ends in an error, and no list may name padding
             return
-        m = len(self._Z)
+        m, norms = len(self._Z), row_norms(W.astype(float))
+        longest = LONGEST * typical(norms)
+        W = W * (longest / np.maximum(norms, longest))[:, None]
         end = self._stalest + min(m, math.ceil(share * m))
         for rows in (slice(self._stalest, end), slice(max(0, end - m))):
             if len(self._Z[rows]):

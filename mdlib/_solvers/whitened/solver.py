@@ -40,6 +40,13 @@ class Whitened:
         U = np.zeros((k if average else 0, d + 1), X.dtype)
         return cls(*coordinates, W, U, np.zeros(8), pace)
 
+    def add_to_start(self, plan: Plan, w: sp.csr_array) -> None:
+        """Add weights for X as given, of shape (d + 1, k), the intercepts last."""
+        classes = np.unique(w.indices)
+        added = w[:, classes].toarray()
+        self.W[classes, :-1] += self._coordinates().from_features(added[:-1])
+        self.W[classes, -1] += (added[-1] + self.centre @ added[:-1]) / plan.constant
+
     def advance(self, plan: Plan, options: Options, task: Task) -> Pass:
         """Prepare the rows, and return the function that makes one pass over them."""
         m, k, places = len(task.kept), plan.k, shuffling.places(len(task.kept), task.rng)
@@ -53,7 +60,7 @@ class Whitened:
             gap = auto.class_gap(Z[sample] / np.float32(whitening.UNIT), labels[sample])
             stable = plugins.longest_step(options.loss, k) / self.pace.max()
             plan.step = float(min(auto.step(gap, k, m, plan.epochs), stable) / weights.mean())
-            self.W[:] = options.rules.start * auto.start(gap) * means
+            self.W += options.rules.start * auto.start(gap) * means
         length = options.rivals if task.whole else None
         if length == "auto":
             length = auto.RIVALS if plugins.ignores_far_classes(options.loss, k) else None

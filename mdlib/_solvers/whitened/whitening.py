@@ -56,6 +56,13 @@ class Coordinates(NamedTuple):
             return self.P @ w.T
         return np.ascontiguousarray((self._shorten(w) * self.P).T)
 
+    def from_features(self, w: NDArray) -> NDArray:
+        """Undo `to_features`: return weights on z, of shape (k, d), for `w` of shape (d, k)."""
+        if self.P.ndim == 2:
+            return scipy.linalg.solve_triangular(self.P, w).T
+        rows, staying = w.T / self.P, 1 - np.sum(self.axes**2, axis=0)
+        return rows + rows @ (self.axes / staying) @ self.axes.T
+
     def _shorten(self, rows: NDArray) -> NDArray:
         return rows - rows @ self.axes @ self.axes.T
 

@@ -1,0 +1,135 @@
+"""A class that a number decides, a number that tells of all classes, and one huge class."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_digits
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.neighbors import NearestCentroid
+
+from mdlab.experiments import suite
+from mdlib import MirrorDescentClassifier, Rules
+from mdlib._solvers import columns, thresholds
+from mdlib._solvers.interface import Task
+from mdlib._solvers.whitened import whitening
+
+AMOUNTS = {
+    "lognormal": lambda rng, m: 100 * rng.lognormal(size=m),
+    "tiny": lambda rng, m: 1e-6 * rng.lognormal(size=m),
+    "long tail": lambda rng, m: rng.lognormal(0, 3, m),
+    "often 0": lambda rng, m: rng.lognormal(size=m) * (rng.random(m) < 0.6),
+    "a count": lambda rng, m: rng.poisson(2, m).astype(float),
+    "a time": lambda rng, m: 1.7e9 + 1e7 * rng.random(m),
+}
+
+
+def topics(k=200, m=6000):
+    """Synthetic TF-IDF rows, each with three words of its class and eight common ones."""
+    rng, y = np.random.default_rng(0), np.arange(m) % k
+    own = rng.integers(100, 3000, (k, 20))[y[:, None], rng.integers(20, size=(m, 3))]
+    words = np.c_[own, rng.zipf(1.3, (m, 8)) % 3000]
+    counts = sp.csr_array((np.ones(words.size), words.ravel(), 11 * np.arange(m + 1)), (m, 3000))
+    counts.sum_duplicates()
+    return TfidfTransformer().fit_transform(counts), y
+
+
+def changed(X, y, change):
+    trains = np.arange(len(y)) < len(y) // 2
+    X, y = suite.CHANGES[change](X, y, trains, np.random.default_rng(0))
+    return X[trains], y[trains], X[~trains], y[~trains]
+
+
+def accuracy(X, y, X_test, y_test, **options):
+    return MirrorDescentClassifier(random_state=0, **options).fit(X, y).score(X_test, y_test)
+
+
+def ellipsoids(k=300, m=9000):
+    rng, y = np.random.default_rng(0), np.arange(m) % k
+    return rng.normal(size=(k, 30))[y] + rng.normal(size=(m, 30)) * np.geomspace(0.3, 2, 30), y
+
+
+def halves(X, y):
+    m = len(y) // 2
+    return X[:m], y[:m], X[m:], y[m:]
+
+
+def whole(X, y):
+    return Task(X, y, np.ones(len(y)), np.arange(len(y)), True, None)
+
+
+@pytest.mark.parametrize("kind", AMOUNTS)
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        (topics, {}),
+        (ellipsoids, {}),
+        (topics, {"rivals": None}),
+        (topics, {"rivals": None, "rules": Rules(dense_up_to=0)}),
+    ],
+    ids=["sparse", "whitened", "exact", "exact, stored sparsely"],
+)
+def test_a_threshold_costs_little_more_than_being_told_it(rows, options, kind):
+    X, y = rows()
+    amount = AMOUNTS[kind](np.random.default_rng(0), len(y))
+    is_large = amount > np.quantile(amount, 0.6)
+    told = accuracy(*halves(X[~is_large], y[~is_large]), epochs=20, **options)
+    told += (1 - told) * is_large.mean()
+    X = sp.hstack([X, amount[:, None]], format="csr") if sp.issparse(X) else np.c_[X, amount]
+    assert accuracy(*halves(X, np.where(is_large, -1, y)), epochs=20, **options) > told - 0.02 > 0.7
+
+
+def test_two_thresholds_and_a_sum_are_found_and_nothing_else():
+    rng, (X, y) = np.random.default_rng(0), topics(k=50)
+    a, b, c, _ = numbers = rng.normal(size=(4, len(y)))
+    y = np.select([a > 1.2, a < -1.2, b + c > 1.5], [50, 51, 52], y)
+    w = thresholds.first_weights(whole(sp.hstack([numbers.T, X], format="csr"), y), 53)
+    assert set(zip(*w[:-1].nonzero(), strict=True)) == {(0, 50), (0, 51), (1, 52), (2, 52)}
+    assert_allclose(-w[-1, [50, 51]].toarray() / w[0, [50, 51]].toarray(), [1.2, -1.2], atol=0.03)
+
+
+def test_ordinary_data_gets_no_threshold():
+    for X, y in topics(k=10), ellipsoids(k=10), ellipsoids(k=2), load_digits(return_X_y=True):
+        assert not thresholds.first_weights(whole(X, y), y.max() + 1).nnz
+
+
+def test_weights_keep_their_scores_in_changed_columns():
+    rng, (X, y) = np.random.default_rng(0), topics(k=5, m=200)
+    X = sp.hstack([X, 50 + rng.normal(size=(200, 2))], format="csr")
+    change, w = columns.estimate(X, np.arange(200), y, True), rng.normal(size=(3003, 5))
+    followed = columns.follow(change, sp.csr_array(w)).toarray()
+    assert_allclose(columns.apply(change, X) @ followed[:-1] + followed[-1], X @ w[:-1] + w[-1])
+
+
+@pytest.mark.parametrize("d", [20, whitening.FULL_RANK_UP_TO + 1])
+def test_weights_keep_their_scores_in_whitened_coordinates(d):
+    rng, y = np.random.default_rng(0), np.arange(300) % 3
+    X, w = rng.normal(size=(300, 5)) @ rng.normal(size=(5, d)), rng.normal(size=(d, 3))
+    coordinates = whitening.estimate(X, y, np.arange(300), 3, True)
+    assert_allclose(coordinates.to_features(coordinates.from_features(w)), w, atol=1e-3)
+
+
+def test_numbers_that_tell_of_every_class_help_the_sparse_solver():
+    alone, helped = (
+        accuracy(*changed(*topics(k=600), change), epochs=3)
+        for change in ("as it is", "telling numbers")
+    )
+    assert helped > alone + 0.02
+
+
+def test_the_sparse_solver_starts_at_the_nearest_mean_of_the_numbers():
+    X, y, X_test, y_test = suite.task(suite.gaussians(500, 20, 16, 0.8), "test", "an idle note", 0)
+    numbers, test_numbers = X[:, :16].toarray(), X_test[:, :16].toarray()
+    nearest = NearestCentroid().fit(numbers, y).score(test_numbers, y_test)
+    assert accuracy(X, y, X_test, y_test, epochs=1, rivals=8) > nearest - 0.02
+
+
+def test_one_huge_class_makes_no_other_rare():
+    X, y = topics(k=1000)
+    assert np.all(MirrorDescentClassifier(epochs=1).fit(X, y * (y % 2)).class_steps_ == 1)
+
+
+@pytest.mark.parametrize(("k", "rows", "noise"), [(200, 100, 0.02), (100, 300, 0.05)])
+def test_round_classes_keep_their_means_when_the_rehearsal_has_only_some(k, rows, noise):
+    X, y, X_test, y_test = split = suite.gaussians(k, rows, 2, noise).split()
+    assert accuracy(*split) > NearestCentroid().fit(X, y).score(X_test, y_test) - 0.003
