@@ -71,16 +71,26 @@ def idle_note(X: Any, y: NDArray, trains: NDArray, rng: Generator) -> tuple[Any,
     return _beside(X, normalize(words)), y
 
 
-def deciding_amount(X: Any, y: NDArray, trains: NDArray, rng: Generator) -> tuple[Any, NDArray]:
-    """Add a lognormal amount, standardised. The largest fifth make a class of their own."""
-    amount = rng.lognormal(size=(len(y), 1))
-    is_large = amount[:, 0] > np.quantile(amount, 0.8)
-    return _beside(X, scale(amount)), np.where(is_large, y.max() + 1, y)
+def telling_numbers(X: Any, y: NDArray, trains: NDArray, rng: Generator) -> tuple[Any, NDArray]:
+    """Add five measurements, each the sum of a class's value and as much noise."""
+    return _beside(X, rng.normal(size=(y.max() + 1, 5))[y] + rng.normal(size=(len(y), 5))), y
+
+
+def deciding_amount(share: float) -> Change:
+    """Add a lognormal amount, standardised. This share, the largest, make a class of their own."""
+
+    def change(X: Any, y: NDArray, trains: NDArray, rng: Generator) -> tuple[Any, NDArray]:
+        amount = rng.lognormal(size=(len(y), 1))
+        is_large = amount[:, 0] > np.quantile(amount, 1 - share)
+        return _beside(X, scale(amount)), np.where(is_large, y.max() + 1, y)
+
+    return change
 
 
 CHANGES: dict[str, Change] = {
     "as it is": lambda X, y, trains, rng: (X, y),
     "odd against even classes": lambda X, y, trains, rng: (X, y % 2),
+    "half the classes merged": lambda X, y, trains, rng: (X, y * (y % 2)),
     "20% of labels redrawn": redrawn(0.2),
     "30% of labels redrawn": redrawn(0.3),
     "50% of labels redrawn": redrawn(0.5),
@@ -90,7 +100,9 @@ CHANGES: dict[str, Change] = {
     "a telling category": telling_category,
     "idle numbers": idle_numbers,
     "an idle note": idle_note,
-    "a deciding amount": deciding_amount,
+    "telling numbers": telling_numbers,
+    "a deciding amount": deciding_amount(0.2),
+    "an amount that decides half": deciding_amount(0.5),
 }
 
 
@@ -120,7 +132,12 @@ def development() -> dict[Dataset, list[str]]:
     mixed = ["3 idle categories", "a telling category", "idle numbers", "a deciding amount"]
     return {
         NAMED["clinc150"]: [*noisy, *mixed, "odd against even classes"],
-        NAMED["wordnet-1901"].subset(150): [*noisy, "an idle category"],
+        NAMED["wordnet-1901"].subset(150): [
+            *noisy,
+            "an idle category",
+            "an amount that decides half",
+            "half the classes merged",
+        ],
         NAMED["aloi"].subset(100): noisy,
         NAMED["aloi"].subset(300, 4): ["as it is"],
         NAMED["digits"]: noisy,
@@ -136,21 +153,27 @@ def held_out() -> dict[Dataset, list[str]]:
         table("wine"): [*noisy, "an idle note"],
         table("breast cancer"): [*noisy, "3 idle categories"],
         table("iris"): ["as it is", "an idle category"],
-        NAMED["wordnet-1901"].subset(100, draw=2): [
+        NAMED["wordnet-1901"].subset(100, draw=3): [
             "50% of labels redrawn",
             "a deciding amount",
             "a telling category",
             "odd against even classes",
         ],
-        NAMED["wordnet"].subset(400, draw=2): ["idle numbers", "an idle code of 1,000 levels"],
-        NAMED["clinc150"].subset(50, 10, draw=2): [*noisy, "3 idle categories"],
-        NAMED["clinc150"].subset(60, draw=2): ["50% of labels redrawn"],
-        NAMED["aloi"].subset(50, draw=2): [
+        NAMED["wordnet"].subset(400, draw=3): [
+            "idle numbers",
+            "telling numbers",
+            "an idle code of 1,000 levels",
+            "an amount that decides half",
+        ],
+        NAMED["clinc150"].subset(50, 10, draw=3): [*noisy, "3 idle categories"],
+        NAMED["clinc150"].subset(60, draw=3): ["50% of labels redrawn", "half the classes merged"],
+        NAMED["aloi"].subset(50, draw=3): [
             "an idle note",
             "3 idle categories",
             "50% of labels redrawn",
+            "a deciding amount",
         ],
-        NAMED["aloi"].subset(200, 3, draw=2): noisy,
+        NAMED["aloi"].subset(200, 3, draw=3): noisy,
         gaussians(10_000, 5, 32, 0.8): ["as it is"],
         gaussians(2, 100, 300, 7.0): ["as it is"],
         gaussians(7, 12, 40, 2.2): ["as it is"],
