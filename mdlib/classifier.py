@@ -55,9 +55,9 @@ class MirrorDescentClassifier(LinearClassifier):
     average : {"weighted", "uniform", None}
         Return the mean of iterates 0 to n - 1, with weight t or equal weights, or iterate n.
     epochs : int or "auto"
-        The number of passes. ``"auto"`` is from 20, for large data, to 100; with the default's
-        sparse weights, from 3 to 20. The default makes fewer if a rehearsal on held-out rows
-        shows that the rest would do harm.
+        The number of passes. ``"auto"`` is from 20, for large data, to 100; for the default's
+        whitened rows at least 32, and for its sparse weights from 3 to 20. The default makes fewer
+        if a rehearsal on held-out rows shows that the rest would do harm.
     rivals : int, "auto" or None
         Score only this many cached rival classes in a step of the default. ``"auto"`` is 8, on
         whitened and on wide sparse data; None scores all. Rows far ahead of their rivals also sit

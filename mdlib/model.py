@@ -82,7 +82,7 @@ class Model(Pipeline):
         -------
         list of m dicts
             From a word or a column to what it adds to the score of the predicted class, beyond the
-            mean of all classes. The largest comes first.
+            mean of all classes, or for a number their median. The largest comes first.
         """
         from mdlib.data.explanation import reasons  # late, since it needs pandas
 
