@@ -58,10 +58,13 @@ def test_probabilities_are_near_the_true_ones(k):
 
 def test_calibration_at_thousands_of_rare_classes():
     (X, y), (X_new, y_new) = texts(3000, 9000), texts(3000, 6000, seed=2)
-    fitted = model(probability=True).fit(X, y)
-    right = fitted.predict(X_new) == y_new
-    assert 0.3 < right.mean() < 0.8
-    assert calibration_error(fitted.predict_proba(X_new).max(axis=1), right) < 0.04
+    errors = []
+    for seed in range(3):  # the rows that a seed holds out move the error by about 0.005
+        fitted = MirrorDescentClassifier(probability=True, random_state=seed).fit(X, y)
+        right = fitted.predict(X_new) == y_new
+        assert 0.3 < right.mean() < 0.8
+        errors.append(calibration_error(fitted.predict_proba(X_new).max(axis=1), right))
+    assert np.mean(errors) < 0.04
 
 
 def test_probabilities_leave_the_weights_alone_and_are_there_only_if_asked_for():
@@ -106,6 +109,16 @@ def test_no_hold_out_parts_copies_or_takes_a_description_or_a_last_row(seed, kin
     kept = hold_out.without(held).kept
     assert set(y[kept]) == set(y) and kept[-3:].tolist() == [37, 38, 39]
     assert not {*map(tuple, X[held])} & {*map(tuple, X[kept[:-3]])}
+
+
+@pytest.mark.parametrize("times", [1, 2], ids=["as it is", "a file that was joined to itself"])
+def test_only_the_rarest_rows_stand_for_new_ones(times):
+    values = np.tile(np.r_[np.arange(10), 7, 8, 8, 9, 9, 9], times)
+    task = Task(
+        values[:, None] + 1.0, values % 2, np.ones(len(values)), np.arange(len(values)), True, None
+    )
+    hold_out = splits.HoldOut(task, np.random.RandomState(0))
+    assert sorted(values[hold_out.rare(hold_out.new)]) == list(range(7))
 
 
 def test_copies_do_not_hide_wrong_labels_from_the_rehearsal():

@@ -53,13 +53,12 @@ def cross_validate(
     Returns
     -------
     new : ndarray
-        Rows of which the run had no copy. Those that occur often count less, since a row that is
-        new to a model is a rare one.
+        Rare rows, of which the run had no copy.
     repeated : ndarray
         Rows of which it had one.
     """
     hold_out = splits.HoldOut(task, rng)
-    order, new, repeated = hold_out.new, [np.empty(0, HELD)], [np.empty(0, HELD)]
+    order, new, repeated = hold_out.rare(hold_out.new), [np.empty(0, HELD)], [np.empty(0, HELD)]
     for fold in range(min(FOLDS, len(order), math.ceil(ENOUGH * FOLDS / max(len(order), 1)))):
         held = rng.permutation(order[fold::FOLDS])[:MOST]
         again = hold_out.repeats_beside(held)[fold::FOLDS][:ENOUGH]
@@ -73,8 +72,7 @@ def cross_validate(
         run, rest = Run.begin(options, rest, len(classes))
         run.train(options, rest, passes)
         model = run.model()
-        rarity = 1 / hold_out.counts(held)
-        new.append(_score(task.X[held], labels[held], weights[held] * rarity, *model))
+        new.append(_score(task.X[held], labels[held], weights[held], *model))
         if len(again):
             repeated.append(_score(task.X[again], labels[again], weights[again], *model))
     new_rows, repeated_rows = np.concatenate(new), np.concatenate(repeated)

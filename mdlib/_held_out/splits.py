@@ -49,9 +49,13 @@ class HoldOut:
         """Return the `repeats` that are no copies of these rows."""
         return self.repeats[~np.isin(self.firsts[self.repeats], self.firsts[rows])]
 
-    def counts(self, rows: NDArray) -> NDArray:
-        """Return how often each of these rows occurs."""
-        return np.bincount(self.firsts[self._rows])[self.firsts[rows]]
+    def rare(self, rows: NDArray) -> NDArray:
+        """Return those of the rows that occur no more often than most of them, as a rule once.
+
+        Only such a row would be new if it were left out, so those stand for the next new row.
+        """
+        counts = np.bincount(self.firsts[self._rows])[self.firsts[rows]]
+        return rows[counts <= np.median(counts)] if len(rows) else rows
 
     def without(self, rows: NDArray, repeats: NDArray | None = None) -> Task:
         """Return the task that lacks these `rows` with all their copies, and these `repeats`."""

@@ -82,9 +82,8 @@ def _hold_out(X: Any, y: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     alone = hold_out.new[np.bincount(labels[hold_out.new])[labels[hold_out.new]] == 1]
     if len(set(labels[hold_out.new])) - len(alone) >= 2:
         spare = np.union1d(spare, alone)
-    # A row that is new to a model is a rare one, so a row with many copies is seldom drawn.
-    order = np.argsort(rng.exponential(size=len(spare)) * hold_out.counts(spare))
-    new = np.sort(spare[order[: _share_of(hold_out.new)]])
+    rare = rng.permutation(hold_out.rare(spare))
+    new = np.sort(rare[: _share_of(hold_out.rare(hold_out.new))])
     others = hold_out.repeats_beside(new)
     repeated = others[: _share_of(others)]
     return new, repeated, hold_out.without(new, repeated).weights
