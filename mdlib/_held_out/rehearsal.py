@@ -19,7 +19,7 @@ from mdlib._held_out import splits
 from mdlib._solvers import auto, plugins, scoring
 from mdlib._solvers.interface import Options, Task
 from mdlib._solvers.training import CLOSED_FORM, Run
-from mdlib._solvers.whitened.whitening import FULL_RANK_UP_TO
+from mdlib._solvers.whitened import whitening
 
 #: A rehearsal takes at most so many rows, which bounds its cost: whole classes, but at least ten.
 MOST_ROWS, FEWEST_CLASSES = 8000, 10
@@ -32,8 +32,9 @@ LEAST_GAIN = 0.005
 DOUBT = 0.5
 #: The same where repeated rows, as a table of codes has them, and new rows may disagree.
 STRONG_DOUBT = 2.0
-#: The same for a point against the nearest class mean, which is the best rule for round classes.
-CENTROID_DOUBT = 1.0
+#: The same for a point against the nearest class mean: in general, and for round classes of one
+#: size, for which that is the best rule if they are Gaussian.
+CENTROID_DOUBT, ROUND_DOUBT = 1.0, 3.0
 #: Other solvers are tried where measurements carry this share of a row, which idle ones do not.
 LEAST_MEASURED = 0.02
 #: The most cells that are made dense for the sake of such measurements.
@@ -70,7 +71,7 @@ def begin(options: Options, task: Task, k: int) -> tuple[Options, Run, Task, int
     plans = [options._replace(solver=name, epochs=auto.passes(name, *size)) for name in solvers]
     solver, ceiling, passes = _choose(plans, task)
     options = options._replace(solver=solver, ceiling=ceiling)
-    if solver != run.name:
+    if solver != run.name or (solver == "sparse" and ceiling < math.inf):  # it has its own start
         del run, prepared
         run, prepared = Run.begin(options, task, k)
     return options, run, prepared, passes
@@ -89,7 +90,7 @@ def _other_solvers(options: Options, run: Run, task: Task) -> list[str]:
     worth = {
         "sparse": is_mixed or run.name == "exact",
         "exact": is_mixed and m * k * non_zeros <= auto.MOST_EXACT_PRODUCTS,
-        "whitened": is_mixed and d <= FULL_RANK_UP_TO and m * d <= MOST_CELLS,
+        "whitened": is_mixed and d <= whitening.FULL_RANK_UP_TO and m * d <= MOST_CELLS,
     }
     return [name for name in worth if worth[name] and name != run.name]
 
@@ -120,7 +121,10 @@ def _choose(plans: list[Options], task: Task) -> Choice:
     centroids = Choice("whitened", math.inf, CLOSED_FORM)
     # A part of the classes is easier than all of them, so there even a small lead counts.
     doubt = CENTROID_DOUBT if len(part.kept) == len(task.kept) else 0.0
-    return centroids if trials.may_be_as_good(centroids, chosen, doubt) else chosen
+    if trials.may_be_as_good(centroids, chosen, doubt):
+        return centroids
+    is_close = trials.may_be_as_good(centroids, chosen, ROUND_DOUBT)
+    return centroids if is_close and whitening.are_round(part.X, part.labels) else chosen
 
 
 class _Trials:

@@ -83,7 +83,7 @@ SPARSE_STEPS, SPARSE_FEWEST_EPOCHS = 150_000, 3
 SHORT_ROW = 7
 #: The step of a single pass, which falls as this power of the planned passes.
 SPARSE_STEP, SPARSE_STEP_POWER = 0.265, 0.25
-#: The length of a typical class's start, which grows as this power of its size.
+#: The length of a typical class's start in the shortest run. It grows as this power of its size.
 START, START_SIZE_POWER = 4.0, 0.1
 #: Measurements start at this share of the words' rate, or they would drown them. Words count there
 #: as at least this share of the measurements' norm, so that steps can still change the start.
@@ -226,10 +226,15 @@ def sparse_step(m: int, non_zeros: float) -> float:
     return SPARSE_STEP / passes("sparse", m, non_zeros) ** SPARSE_STEP_POWER
 
 
-def sparse_start(sizes: NDArray) -> NDArray:
+def sparse_start(sizes: NDArray, epochs: int, is_ramp: bool) -> NDArray:
     """Return each class's first length, from its size over the median size, of shape (k,).
 
     A row is part of its own class's mean, so a long start leaves few rows to make a step, and the
-    model stays sparse.
+    model stays sparse. But only steps correct what the means get wrong, such as the weight of a
+    category, so a run with more passes starts shorter. The ramp loss does not: it needs the means
+    to tell it which labels are wrong.
     """
-    return START * sizes**START_SIZE_POWER
+    lengths = START * sizes**START_SIZE_POWER
+    if is_ramp or epochs <= SPARSE_FEWEST_EPOCHS:
+        return lengths
+    return lengths * math.sqrt(SPARSE_FEWEST_EPOCHS / epochs)

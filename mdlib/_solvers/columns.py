@@ -10,10 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from mdlib._solvers import evidence, rows
+from mdlib._solvers import auto, evidence, rows
 from mdlib._solvers.threads import blocks
 
-#: A column is a measurement, and is centred, if this share of its values is not zero.
+#: A column is a measurement whatever its size, if this share of its values is not zero.
 FULL = 0.99
 #: A measurement differs from row to row, where a word is there or not. This factor evens that out.
 MEASURED = 3.0
@@ -59,7 +59,7 @@ def estimate(X: Any, kept: NDArray, labels: NDArray | None, intercept: bool) -> 
     if len(kept) < LEAST_ROWS:
         return unchanged()
     found = evidence.measure(X, kept, labels)
-    full = found.counts >= FULL * len(kept)
+    full = _are_measurements(X, kept, found)
     shift, scale = np.zeros(len(found.used)), np.sqrt(found.strength) / _sizes(found, full)
     is_share = (found.sizes < LARGEST_SHARE) & ~full
     scale[is_share] /= np.sqrt(max(found.counts[is_share].sum() / len(kept) / WORDS, 1))
@@ -75,6 +75,24 @@ def estimate(X: Any, kept: NDArray, labels: NDArray | None, intercept: bool) -> 
         shift[full], scale[full] = _measurements(values, classes, word_size, intercept)
         scale[full] /= unit
     return Columns(found.used, shift, scale)
+
+
+def _are_measurements(X: Any, kept: NDArray, found: evidence.Evidence) -> NDArray:
+    """Return which of the used columns to centre: full ones, and common ones too large for a word.
+
+    A count, or a number whose gaps were filled with 0, is no less a measurement for its zeros.
+    """
+    result = found.counts >= FULL * len(kept)
+    common = np.flatnonzero((found.counts >= auto.SPARSE_BELOW * len(kept)) & ~result)
+    if not len(common):
+        return result
+    sizes, word_size = found.sizes[common], np.median(found.sizes[~result])
+    largest = abs(sp.csr_array(X[:, found.used[common]])[kept]).max(axis=0).toarray().ravel()
+    # In a text of norm 1 no common word reaches 1, as a scaled number does. Other texts are counts.
+    is_large = largest.round(3) >= 1 if word_size < 1 else sizes > MOST_KEPT * word_size
+    is_indicator = np.isclose(largest, sizes)
+    result[common] = is_large & ~is_indicator
+    return result
 
 
 def _sizes(found: evidence.Evidence, full: NDArray) -> NDArray:

@@ -48,7 +48,7 @@ def _candidates(task: Task, searched: NDArray) -> list[tuple[int, NDArray]]:
     )
     if counts.max() < LEAST_ROWS:
         return []
-    numbers, values = _numbers(sp.csr_array(task.X[searched]))
+    numbers, values = _numbers(sp.csr_array(task.X[searched]), task.measured)
     if not len(numbers):
         return []
     ranks = rankdata(values, axis=0)
@@ -60,14 +60,15 @@ def _candidates(task: Task, searched: NDArray) -> list[tuple[int, NDArray]]:
     return [(classes[c], numbers[_clear(off[c])]) for c in _clear(off.max(axis=1))]
 
 
-def _numbers(X: sp.csr_array) -> tuple[NDArray, NDArray]:
+def _numbers(X: sp.csr_array, measured: NDArray) -> tuple[NDArray, NDArray]:
     """Return which columns are common, and no constant, word or indicator, and their values."""
     X.eliminate_zeros()
     shares = np.bincount(X.indices, minlength=X.shape[1]) / X.shape[0]
     common = np.flatnonzero(shares >= auto.SPARSE_BELOW)
     values = X[:, common].toarray()
     low, high = values.min(axis=0), values.max(axis=0)
-    is_word = (high <= 1) & np.where(shares[common] < FULL, low == 0, high < WORD_RANGE * low)
+    is_share = (low == 0) & ~np.isin(common, measured)
+    is_word = (high <= 1) & np.where(shares[common] < FULL, is_share, high < WORD_RANGE * low)
     is_number = (low < high) & ~is_word
     return common[is_number], values[:, is_number]
 

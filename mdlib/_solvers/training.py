@@ -77,6 +77,7 @@ class Run:
         solver = SOLVERS[name].begin(plan, options, task)
         is_default_fit = unit_rows and options.potential == "auto" and task.whole
         if is_default_fit and options.fit_intercept and options.rules.start:
+            given = given._replace(measured=task.measured)  # which are known to be no words
             first = options.rules.start * thresholds.first_weights(given, k)
             if first.nnz:
                 solver.add_to_start(plan, columns.follow(change, first))

@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from mdlab.datasets import NAMED
 from mdlab.experiments import suite
 from mdlib import MirrorDescentClassifier, load
+from mdlib._solvers.whitened import whitening
 
 each_layout = pytest.mark.parametrize("layout", [np.asarray, sp.csr_array], ids=["dense", "csr"])
 
@@ -155,45 +156,8 @@ def test_a_sorted_stream_predicts_the_nearest_class_mean(size, layout):
     assert model.score(X[400:], y[400:]) > 0.85
 
 
-def topics(k=200, m=6000):
-    """Synthetic TF-IDF rows, each with three words of its class and eight common ones."""
-    rng, y = np.random.default_rng(0), np.arange(m) % k
-    own = rng.integers(100, 3000, (k, 20))[y[:, None], rng.integers(20, size=(m, 3))]
-    words = np.c_[own, rng.zipf(1.3, (m, 8)) % 3000]
-    counts = sp.csr_array((np.ones(words.size), words.ravel(), 11 * np.arange(m + 1)), (m, 3000))
-    counts.sum_duplicates()
-    return TfidfTransformer().fit_transform(counts), y
-
-
-def changed(X, y, change):
-    trains = np.arange(len(y)) < len(y) // 2
-    X, y = suite.CHANGES[change](X, y, trains, np.random.default_rng(0))
-    return X[trains], y[trains], X[~trains], y[~trains]
-
-
 def accuracy(X, y, X_test, y_test, **options):
     return MirrorDescentClassifier(random_state=0, **options).fit(X, y).score(X_test, y_test)
-
-
-@pytest.mark.parametrize(
-    "change",
-    ["an idle category", "3 idle categories", "idle numbers"],
-)
-def test_idle_columns_beside_a_text_do_no_harm(change):
-    alone = accuracy(*changed(*topics(), "as it is"))
-    assert accuracy(*changed(*topics(), change)) > alone - 0.02 > 0.6
-
-
-@pytest.mark.parametrize("change", ["an idle note", "3 idle categories"])
-def test_idle_columns_beside_numbers_do_no_harm(change):
-    rng, y = np.random.default_rng(0), np.arange(6000) % 30
-    X = 1.5 * rng.normal(size=(30, 8))[y] + rng.normal(size=(6000, 8))
-    assert accuracy(*changed(X, y, change)) > accuracy(*changed(X, y, "as it is")) - 0.02 > 0.7
-
-
-def test_an_amount_beside_a_text_can_decide_the_label():
-    X, y, X_test, y_test = split = changed(*topics(k=50), "a deciding amount")
-    assert accuracy(*split) > LogisticRegression(C=10).fit(X, y).score(X_test, y_test) - 0.02 > 0.8
 
 
 @pytest.mark.parametrize("m", [100, 1000, 3000])
@@ -278,7 +242,9 @@ def test_round_classes_of_few_rows_do_as_well_as_their_centroids(k, d, noise):
     assert model.partial_fit(X, y).score(X_new, y_new) > one_pass - 0.05
 
 
-@pytest.mark.parametrize(("k", "rows", "d", "noise"), [(2, 80, 200, 6), (10, 20, 5, 0.7)])
+@pytest.mark.parametrize(
+    ("k", "rows", "d", "noise"), [(2, 80, 200, 6), (10, 20, 5, 0.7), (3, 40, 10, 1.5)]
+)
 def test_a_small_table_of_round_classes_does_as_well_as_its_centroids(k, rows, d, noise):
     leads = []
     for seed in range(8):
@@ -287,6 +253,15 @@ def test_a_small_table_of_round_classes_does_as_well_as_its_centroids(k, rows, d
         split = X[:-2000], y[:-2000], X[-2000:], y[-2000:]
         leads.append(accuracy(*split) - NearestCentroid().fit(*split[:2]).score(*split[2:]))
     assert np.mean(leads) > -0.003
+
+
+@pytest.mark.parametrize("d", [20, 2000])
+def test_only_round_classes_of_one_size_count_as_round(d):
+    rng, y = np.random.default_rng(0), np.arange(300) % 5
+    means, noise = rng.normal(size=(5, d)), rng.normal(size=(300, d))
+    assert whitening.are_round(means[y] + noise, y)
+    assert not whitening.are_round(means[y] + noise + rng.normal(size=(300, 1)), y)
+    assert not whitening.are_round(means[y // 4] + noise, y // 4)
 
 
 def test_measurements_beside_sparse_columns_get_the_solver_that_suits_them():

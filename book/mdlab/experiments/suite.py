@@ -76,6 +76,11 @@ def telling_numbers(X: Any, y: NDArray, trains: NDArray, rng: Generator) -> tupl
     return _beside(X, rng.normal(size=(y.max() + 1, 5))[y] + rng.normal(size=(len(y), 5))), y
 
 
+def telling_counts(X: Any, y: NDArray, trains: NDArray, rng: Generator) -> tuple[Any, NDArray]:
+    """Add four Poisson counts, whose means depend on the class. A quarter of them are 0."""
+    return _beside(X, rng.poisson(rng.gamma(2, size=(y.max() + 1, 4))[y])), y
+
+
 def deciding_amount(share: float) -> Change:
     """Add a lognormal amount, standardised. This share, the largest, make a class of their own."""
 
@@ -101,6 +106,7 @@ CHANGES: dict[str, Change] = {
     "idle numbers": idle_numbers,
     "an idle note": idle_note,
     "telling numbers": telling_numbers,
+    "telling counts": telling_counts,
     "a deciding amount": deciding_amount(0.2),
     "an amount that decides half": deciding_amount(0.5),
 }
@@ -138,6 +144,7 @@ def development() -> dict[Dataset, list[str]]:
             "an amount that decides half",
             "half the classes merged",
         ],
+        NAMED["wordnet"].subset(400): ["a telling category", "telling counts"],
         NAMED["aloi"].subset(100): noisy,
         NAMED["aloi"].subset(300, 4): ["as it is"],
         NAMED["digits"]: noisy,
@@ -162,10 +169,15 @@ def held_out() -> dict[Dataset, list[str]]:
         NAMED["wordnet"].subset(400, draw=3): [
             "idle numbers",
             "telling numbers",
+            "telling counts",
             "an idle code of 1,000 levels",
             "an amount that decides half",
         ],
-        NAMED["clinc150"].subset(50, 10, draw=3): [*noisy, "3 idle categories"],
+        NAMED["clinc150"].subset(50, 10, draw=3): [
+            *noisy,
+            "3 idle categories",
+            "a telling category",
+        ],
         NAMED["clinc150"].subset(60, draw=3): ["50% of labels redrawn", "half the classes merged"],
         NAMED["aloi"].subset(50, draw=3): [
             "an idle note",
@@ -177,6 +189,7 @@ def held_out() -> dict[Dataset, list[str]]:
         gaussians(10_000, 5, 32, 0.8): ["as it is"],
         gaussians(2, 100, 300, 7.0): ["as it is"],
         gaussians(7, 12, 40, 2.2): ["as it is"],
+        gaussians(4, 50, 12, 1.8): ["as it is"],
     }
 
 

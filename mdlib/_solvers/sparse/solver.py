@@ -47,7 +47,10 @@ class Sparse:
             for _ in self._drive(add, task.kept, _rows_per_call(examples, 1)):
                 pass
             sizes = np.bincount(task.labels[task.kept], examples.weights[task.kept], plan.k)
-            lengths = options.rules.start * auto.sparse_start(sizes / rows.typical(sizes))
+            shares = sizes / rows.typical(sizes)
+            epochs = min(plan.epochs, auto.passes("sparse", m, plan.non_zeros))
+            is_ramp = options.ceiling < np.inf
+            lengths = options.rules.start * auto.sparse_start(shares, epochs, is_ramp)
             if len(task.measured):
                 self._hold(_mixed_start(self._matrix(0.0), examples, task, lengths))
             else:

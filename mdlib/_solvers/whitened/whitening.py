@@ -31,6 +31,8 @@ ENOUGH_EVIDENCE = 0.5
 EVIDENCE_ROWS = 4096
 #: The log of the range of m normal values has about this deviation, divided by log m.
 RANGE_NOISE = 0.55
+#: A spread of up to so many times what chance gives on average is put down to chance.
+BY_CHANCE = 1.5
 
 #: Yields blocks of rows, less the means of their classes.
 Residuals = Callable[[], Iterator[NDArray]]
@@ -127,7 +129,7 @@ def estimate(X: Any, labels: NDArray, kept: NDArray, k: int, intercept: bool) ->
         # Even round classes give eigenvalues that differ by chance. The less of their spread is
         # real, the less the coordinates follow it.
         freedom = max(1, len(sample) - int(np.count_nonzero(counts)))
-        spread, by_chance = squares - trace**2 / d, (trace**2 + squares) / freedom
+        spread, by_chance = _unevenness(trace, squares, d, freedom)
         real = max(1 - by_chance / spread, 1 / d) if spread > 0 else 1.0
         return max(RIDGE * trace / d / real, 1e-9 * len(sample))
 
@@ -140,6 +142,34 @@ def estimate(X: Any, labels: NDArray, kept: NDArray, k: int, intercept: bool) ->
         P = 1 / span
     P /= np.sqrt(max(spread, 1e-9) / len(sample))
     return Coordinates(*(array.astype(X.dtype) for array in (centre, P, axes)))
+
+
+def are_round(X: Any, labels: NDArray) -> bool:
+    """Return whether the classes could be round and of one size, but for chance.
+
+    Parameters
+    ----------
+    X : ndarray or CSR matrix of shape (m, d)
+    labels : ndarray of shape (m,)
+        Class indices, each of which occurs.
+    """
+    counts = np.bincount(labels)
+    if counts.var() > BY_CHANCE * counts.mean():
+        return False
+    every = np.arange(len(labels))
+    rows = dense_rows(X[:, spaced(np.arange(X.shape[1]), LONGEST_AXES)], every).astype(float)
+    sums = np.zeros((len(counts), rows.shape[1]))
+    np.add.at(sums, labels, rows)
+    span = _spans(rows, labels, every, rows.min(axis=0), rows.max(axis=0), True)
+    residuals = (rows - (sums / counts[:, None])[labels]) / span
+    within, freedom = residuals.T @ residuals, max(1, len(labels) - len(counts))
+    spread, by_chance = _unevenness(np.trace(within), np.sum(within**2), len(within), freedom)
+    return bool(spread <= BY_CHANCE * by_chance)
+
+
+def _unevenness(trace: float, squares: float, d: int, freedom: int) -> tuple[float, float]:
+    """Return the spread of a covariance's eigenvalues, and what chance gives a round one."""
+    return squares - trace**2 / d, (trace**2 + squares) / freedom
 
 
 def _spans(

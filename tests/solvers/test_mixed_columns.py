@@ -1,4 +1,4 @@
-"""A class that a number decides, a number that tells of all classes, and one huge class."""
+"""Columns of several kinds: idle ones, ones that tell of all classes, and ones that decide one."""
 
 import numpy as np
 import pytest
@@ -6,8 +6,12 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits
 from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestCentroid
+from sklearn.preprocessing import minmax_scale
+from sklearn.svm import LinearSVC
 
+from mdlab.datasets import NAMED
 from mdlab.experiments import suite
 from mdlib import MirrorDescentClassifier, Rules
 from mdlib._solvers import columns, thresholds
@@ -20,6 +24,7 @@ AMOUNTS = {
     "long tail": lambda rng, m: rng.lognormal(0, 3, m),
     "often 0": lambda rng, m: rng.lognormal(size=m) * (rng.random(m) < 0.6),
     "a count": lambda rng, m: rng.poisson(2, m).astype(float),
+    "a count from 0 to 1": lambda rng, m: minmax_scale(rng.poisson(2, m)),
     "a time": lambda rng, m: 1.7e9 + 1e7 * rng.random(m),
 }
 
@@ -56,6 +61,24 @@ def halves(X, y):
 
 def whole(X, y):
     return Task(X, y, np.ones(len(y)), np.arange(len(y)), True, None)
+
+
+@pytest.mark.parametrize("change", ["an idle category", "3 idle categories", "idle numbers"])
+def test_idle_columns_beside_a_text_do_no_harm(change):
+    alone = accuracy(*changed(*topics(), "as it is"))
+    assert accuracy(*changed(*topics(), change)) > alone - 0.02 > 0.6
+
+
+@pytest.mark.parametrize("change", ["an idle note", "3 idle categories"])
+def test_idle_columns_beside_numbers_do_no_harm(change):
+    rng, y = np.random.default_rng(0), np.arange(6000) % 30
+    X = 1.5 * rng.normal(size=(30, 8))[y] + rng.normal(size=(6000, 8))
+    assert accuracy(*changed(X, y, change)) > accuracy(*changed(X, y, "as it is")) - 0.02 > 0.7
+
+
+def test_an_amount_beside_a_text_can_decide_the_label():
+    X, y, X_test, y_test = split = changed(*topics(k=50), "a deciding amount")
+    assert accuracy(*split) > LogisticRegression(C=10).fit(X, y).score(X_test, y_test) - 0.02 > 0.8
 
 
 @pytest.mark.parametrize("kind", AMOUNTS)
@@ -109,12 +132,36 @@ def test_weights_keep_their_scores_in_whitened_coordinates(d):
     assert_allclose(coordinates.to_features(coordinates.from_features(w)), w, atol=1e-3)
 
 
-def test_numbers_that_tell_of_every_class_help_the_sparse_solver():
+@pytest.mark.parametrize("kind", ["telling numbers", "telling counts"])
+def test_numbers_that_tell_of_every_class_help_the_sparse_solver(kind):
     alone, helped = (
-        accuracy(*changed(*topics(k=600), change), epochs=3)
-        for change in ("as it is", "telling numbers")
+        accuracy(*changed(*topics(k=600), change), epochs=3) for change in ("as it is", kind)
     )
     assert helped > alone + 0.02
+
+
+@pytest.mark.parametrize("layout", [sp.csr_array, sp.csr_matrix, sp.csr_array.toarray])
+@pytest.mark.parametrize("is_counted", [False, True])
+def test_a_number_with_zeros_is_centred_and_a_word_or_an_indicator_is_not(is_counted, layout):
+    rng, (X, y) = np.random.default_rng(0), topics(k=5, m=400)
+    X = X.sign() if is_counted else X
+    assert np.bincount(X.indices).max() > 200  # a word as common as the numbers
+    gaps = rng.normal(10, 1, 400) * (rng.random(400) < 0.6)
+    others = np.c_[rng.poisson(3, 400), gaps, rng.random(400) < 0.6]
+    X = layout(sp.csr_array(sp.hstack([X, others])))
+    assert columns.estimate(X, np.arange(400), y, True).centred.tolist() == [3000, 3001]
+
+
+@pytest.mark.parametrize("change", ["a telling category", "telling counts"])
+def test_telling_columns_beside_few_rows_of_text_count_as_for_liblinear(change):
+    if not NAMED["wordnet"].available():
+        pytest.skip("the data is absent: run `make data`, or set MDLIB_DATA to its folder")
+    X, y = NAMED["wordnet"].subset(400).split()[:2]
+    order = np.random.default_rng(0).permutation(len(y))
+    X, y, X_test, y_test = split = changed(X[order], y[order], change)
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    used = np.unique(X.indices)
+    assert accuracy(*split) > LinearSVC().fit(X[:, used], y).score(X_test[:, used], y_test) - 0.02
 
 
 def test_the_sparse_solver_starts_at_the_nearest_mean_of_the_numbers():
