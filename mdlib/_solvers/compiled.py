@@ -1,6 +1,7 @@
 """Compile functions with numba, and the instructions that numba does not offer."""
 
 import hashlib
+import math
 import os
 import pickle
 from collections.abc import Callable
@@ -9,15 +10,21 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 # Untyped, because numba supplies the first argument and callers do not.
 instruction: Any = intrinsic
 DOUBLE, WHOLE = ir.DoubleType(), ir.IntType(64)
+#: The bytes of a cache line.
+LINE = 64
+#: The numbers that `at_least` compares at once.
+MASK_BITS = 64
 
 if hasattr(os, "register_at_fork"):
     # A fork waits for a compilation in another thread, whose lock the child could never take.
@@ -96,6 +103,13 @@ def compiled(
     return decorate
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray:
+    """Start on a cache line: from NumPy's usual address, vector loads often straddle two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    space = np.zeros(size + LINE, np.uint8)
+    return space[-space.ctypes.data % LINE :][:size].view(dtype).reshape(shape)
+
+
 @instruction
 def prefetch(context: Any, address: Any) -> Any:
     """Ask the processor to load a cache line: shuffled rows defeat its own guesses."""
@@ -120,6 +134,30 @@ def larger(context: Any, a: Any, b: Any) -> Any:
         return builder.call(function, arguments, fastmath=["nnan", "nsz", "reassoc"])
 
     return a(a, a), generate
+
+
+@instruction
+def at_least(context: Any, address: Any, least: Any) -> Any:
+    """Return a bit for each of `MASK_BITS` float32 at `address`, set if it reaches `least`."""
+
+    def generate(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+        lanes, word = ir.VectorType(ir.FloatType(), MASK_BITS), ir.IntType(32)
+        values = b.load(b.inttoptr(arguments[0], lanes.as_pointer()), align=4)
+        first = b.insert_element(lanes(None), arguments[1], word(0))
+        bound = b.shuffle_vector(first, first, ir.VectorType(word, MASK_BITS)(None))
+        return b.bitcast(b.fcmp_ordered(">=", values, bound), WHOLE)
+
+    return types.int64(types.uintp, types.float32), generate
+
+
+@instruction
+def lowest_bit(context: Any, bits: Any) -> Any:
+    """Return the place of the lowest bit that is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), generate
 
 
 @instruction

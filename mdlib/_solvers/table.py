@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numpy.typing import NDArray
 
-from mdlib._solvers.compiled import compiled, instruction
+from mdlib._solvers.compiled import aligned_zeros, compiled, instruction, lowest_bit
 
 # Columns of `Table.blocks`.
 FIRST, SIZE, COUNT = range(3)
@@ -46,7 +46,7 @@ def grow(owner: Any, *names: str) -> None:
         raise MemoryError(f"the model needs more than {LIMIT:,} stored weights")
     for name in names:
         if len(old := getattr(owner, name)):
-            new = np.zeros((slots, *old.shape[1:]), old.dtype)  # a page is free until it is used
+            new = aligned_zeros((slots, *old.shape[1:]), old.dtype)  # a page is free until used
             new[:used] = old[:used]
             setattr(owner, name, new)
 
@@ -110,13 +110,13 @@ def _size_for(count: int, size: int, k: int) -> int:
 def has_room(table: Table, index: NDArray, count: int, classes: int) -> bool:
     """Return whether the first `count` features in `index` can each take `classes` more."""
     blocks, k, end = table.blocks, table.ledger[CLASSES], table.ledger[END] + BUCKET
-    if end + 2 * k * count <= len(table.keys):
+    if end + 3 * k * count <= len(table.keys):
         return True
     for at in range(count):
         size = blocks[index[at], SIZE]
         new = _size_for(blocks[index[at], COUNT] + classes, size, k)
         if new != size:
-            end += 2 * new  # with the sizes on the way
+            end += 3 * new  # with the sizes on the way, and the gaps before them
     return end <= len(table.keys)
 
 
@@ -137,18 +137,27 @@ def insert(table: Table, j: int, c: int, V: NDArray, U: NDArray, H: NDArray, S: 
     return slot
 
 
+@compiled(leaf=True, inline=True)
+def _allot(ledger: NDArray, size: int) -> int:
+    """Return the first of `size` new slots, such that no bucket straddles two cache lines."""
+    first = ledger[END]
+    if size != ledger[CLASSES]:
+        first += -first & (min(size, BUCKET) - 1)
+    ledger[END] = first + size
+    return first
+
+
 @compiled(leaf=True)
 def _move_block(
     table: Table, j: int, size: int, V: NDArray, U: NDArray, H: NDArray, S: NDArray
 ) -> None:
     blocks, keys, ledger = table
     k, old, old_size = ledger[CLASSES], blocks[j, FIRST], blocks[j, SIZE]
-    first = 0 if size == k else ledger[FREE + int(np.log2(size))]
+    first = 0 if size == k else ledger[FREE + lowest_bit(size)]
     if first:
-        ledger[FREE + int(np.log2(size))] = keys[first]
+        ledger[FREE + lowest_bit(size)] = keys[first]
     else:
-        first = ledger[END]
-        ledger[END] += size
+        first = _allot(ledger, size)
     for slot in range(first, first + size):
         keys[slot] = k
     for slot in range(old, old + old_size):
@@ -163,10 +172,8 @@ def _move_block(
             if len(S):
                 S[new, 0], S[slot, 0] = S[slot, 0], 0
     if old_size:
-        keys[old], ledger[FREE + int(np.log2(old_size))] = (
-            ledger[FREE + int(np.log2(old_size))],
-            old,
-        )
+        free = FREE + lowest_bit(old_size)
+        keys[old], ledger[free] = ledger[free], old
     blocks[j, FIRST], blocks[j, SIZE] = first, size
 
 
@@ -195,23 +202,31 @@ def _collect(
         first = np.uint64(blocks[j, FIRST])
         for slot in range(first, first + np.uint64(blocks[j, SIZE])):
             c = np.uint32(keys[slot])  # an empty slot is written too, and then written over
-            data[end] = V[slot, 0] * of_v[c] + (U[slot, 0] * of_u if len(U) else 0)
-            indices[end] = c
-            end += np.uint64(data[end] != 0)
+            value = data.dtype.type(V[slot, 0] * of_v[c] + (U[slot, 0] * of_u if len(U) else 0))
+            data[end], indices[end] = value, c
+            end += np.uint64(value != 0)
         ends[j + 1] = end
 
 
 def holding(w: sp.csr_array) -> tuple[Table, NDArray]:
     """Return a table with a slot for each entry of `w`, of shape (d + 1, k), and those slots."""
-    table, k = empty(*w.shape), w.shape[1]
-    counts = np.diff(w.indptr)
-    sizes = np.array([_size_for(count, 0, k) for count in range(counts.max() + 1)])[counts]
-    if (end := 1 + sizes.sum()) + BUCKET > LIMIT:
+    table = empty(*w.shape)
+    table.blocks[:, COUNT], table.ledger[PAIRS] = np.diff(w.indptr), w.nnz
+    _allot_all(table)
+    if table.ledger[END] + BUCKET > LIMIT:
         raise MemoryError(f"the model needs more than {LIMIT:,} stored weights")
-    table.blocks[:] = np.c_[np.where(sizes, 1 + np.cumsum(sizes) - sizes, 0), sizes, counts]
-    table.ledger[END], table.ledger[PAIRS] = end, w.nnz
-    table = table._replace(keys=np.full(end + BUCKET, k, np.int32))
-    return table, _place(table, w.indices.astype(np.int64))
+    table = table._replace(keys=aligned_zeros((table.ledger[END] + BUCKET,), np.int32))
+    table.keys[:] = w.shape[1]
+    return table, _place(table, w.indices.astype(np.int32, copy=False))
+
+
+@compiled(leaf=True)
+def _allot_all(table: Table) -> None:
+    blocks, _, ledger = table
+    for j in range(len(blocks)):
+        size = _size_for(blocks[j, COUNT], blocks[j, SIZE], ledger[CLASSES])
+        if size:
+            blocks[j, FIRST], blocks[j, SIZE] = _allot(ledger, size), size
 
 
 @compiled()
@@ -239,17 +254,3 @@ def split(w: sp.csr_array, constant: float) -> tuple[sp.csr_array, NDArray]:
 def join(w: sp.csr_array, constant: float) -> sp.csr_array:
     """Return `w` with its last row, the intercepts, as the weights of a feature `constant`."""
     return sp.vstack([w[:-1], w[-1:] / constant], format="csr")
-
-
-@compiled()
-def set_norms(table: Table, V: NDArray, lengths: NDArray) -> None:
-    """Scale the values of each class to its entry of `lengths`, of shape (k,), unless all are 0."""
-    blocks, keys, squares = table.blocks, table.keys, np.zeros(len(lengths) + 1)
-    for j in range(len(blocks)):
-        for slot in range(blocks[j, FIRST], blocks[j, FIRST] + blocks[j, SIZE]):
-            squares[keys[slot]] += np.float64(V[slot, 0]) ** 2
-    for c in range(len(lengths)):
-        squares[c] = lengths[c] / np.sqrt(squares[c]) if squares[c] > 0 else 0.0
-    for j in range(len(blocks)):
-        for slot in range(blocks[j, FIRST], blocks[j, FIRST] + blocks[j, SIZE]):
-            V[slot, 0] *= squares[keys[slot]]

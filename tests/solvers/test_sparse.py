@@ -100,6 +100,24 @@ def test_steps_equal_a_plain_loop_on_the_same_lists(loss, ceiling, slack):
     assert_allclose(state._matrix(1.0).toarray().T, total / state.totals[CLOCK], atol=1e-4)
 
 
+def heaviest(w, depth):
+    state = new_state(*w.shape)
+    state._hold(sp.csr_array(w))
+    return index.heaviest(state._table(), state.V, state.U, 0.5, depth)
+
+
+@given(st.integers(2, 300), st.integers(1, 40), st.sampled_from([2, 9, 10**6]), st.integers(0, 99))
+def test_the_index_keeps_the_largest_weights_even_among_ties(k, depth, levels, seed):
+    rng = np.random.default_rng(seed)
+    w = rng.integers(-levels, levels, (6, k)) * (rng.random((6, k)) < rng.random((6, 1)))
+    w = (w * 10.0 ** rng.integers(-30, 30, (6, 1))).astype(np.float32)
+    kept = heaviest(w, depth).toarray()
+    assert_array_equal(kept[kept != 0], w[kept != 0])
+    assert_array_equal(np.sort(abs(kept[:-1]))[:, -depth:], np.sort(abs(w[:-1]))[:, -depth:])
+    assert np.count_nonzero(kept[:-1], axis=1).max() <= depth
+    assert_array_equal(kept[-1], w[-1])
+
+
 @pytest.mark.parametrize("window", [1e20, 0.2])
 @pytest.mark.parametrize("depth", [3, 1000])
 def test_the_index_lists_the_best_rivals_under_the_weights_that_it_keeps(depth, window):
@@ -113,7 +131,7 @@ def test_the_index_lists_the_best_rivals_under_the_weights_that_it_keeps(depth, 
     lists, lengths = np.zeros((m, 4), np.uint32), np.zeros(m, np.uint32)
     is_due = rng.random(m) < 0.8
     examples = rows.lay_out(X, y, np.ones(m), np.ones(m), 0.5)
-    index.fill(lists, lengths, np.flatnonzero(is_due), examples, sp.csr_array(w), depth, window)
+    index.fill(lists, lengths, np.flatnonzero(is_due), examples, heaviest(w, depth), window)
     assert not lists[~is_due].any() and not lengths[~is_due].any()
     for listed, length, row in zip(lists[is_due], lengths[is_due], scores[is_due], strict=True):
         best = [c for c in np.argsort(-row)[:4] if row[c] >= row.max() - window]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mdlib import bounds
 from mdlib._checks import check_memory
 from mdlib._solvers import auto, growth, interface, plugins, rows, table
+from mdlib._solvers.compiled import aligned_zeros
 from mdlib._solvers.exact import kernel
 from mdlib._solvers.exact.state import DUAL, NORM, NORM2, OFFSET, SCALE, Rule, State
 from mdlib._solvers.interface import ACTIVE, CLOCK, SIZE, SLOPE, WEIGHT, Options, Pass, Plan, Task
@@ -58,7 +59,7 @@ class Exact:
         links = np.zeros((1 if sparse and _is_lazy(setup) else 0, 2), np.int32)
         keys = table.empty(d + 1 if sparse else 0, k)
         newest = np.zeros(k if sparse else 0, np.int32)
-        V = _aligned_zeros(height, width, X.dtype)
+        V = aligned_zeros((height, width), X.dtype)
         return cls(V, U, H, S, scalars, np.zeros(8), *keys, links, newest)
 
     def add_to_start(self, plan: Plan, w: sp.csr_array) -> None:
@@ -119,7 +120,7 @@ class Exact:
         else:
             float64_arrays = np.count_nonzero([len(self.U), len(H)])
             check_memory(k, len(w) - 1, 2 * w.itemsize + 8 * int(float64_arrays))
-            self.V = _aligned_zeros(len(w), k, w.dtype)
+            self.V = aligned_zeros((len(w), k), w.dtype)
             self.V[:] = w
             self.H, self.S = growth.widen(H, places, k), np.zeros((0, k))
         self.U = np.zeros((len(self.V) if len(self.U) else 0, self.V.shape[1]))
@@ -193,13 +194,6 @@ class Exact:
         keys = table.Table(self.blocks, self.keys, self.ledger)
         arrays = self.V, self.U, self.H, self.S, self.rows, self.totals
         return State(*arrays, keys, self.links, self.newest)
-
-
-def _aligned_zeros(width: int, k: int, dtype: Any) -> NDArray:
-    """Start on a cache line: from NumPy's usual address, vector loads often straddle two."""
-    spare = np.zeros(width * k + 16, dtype)
-    first = -spare.ctypes.data % 64 // spare.itemsize
-    return spare[first : first + width * k].reshape(width, k)
 
 
 def _setup(plan: Plan, options: Options) -> Setup:

@@ -4,9 +4,89 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from mdlib._solvers.compiled import compiled, largest, prefetch
+from mdlib._solvers.compiled import (
+    LINE,
+    MASK_BITS,
+    at_least,
+    compiled,
+    largest,
+    lowest_bit,
+    prefetch,
+)
 from mdlib._solvers.rows import Examples
+from mdlib._solvers.sparse.kernel import AHEAD
+from mdlib._solvers.table import CLASSES, COUNT, FIRST, SIZE, Table
 from mdlib._solvers.threads import for_blocks
+
+#: The score of a row's own class.
+NEVER = np.float32(-1e30)
+
+
+def heaviest(table: Table, V: NDArray, U: NDArray, of_u: float, depth: int) -> sp.csr_array:
+    """Return the index of ``V + U * of_u``, as CSR of shape (d + 1, k).
+
+    A feature keeps `depth` weights, the largest in size, so a row's cost is free of k. The last
+    feature, the constant one, keeps all.
+    """
+    k = int(table.ledger[CLASSES])
+    room = np.minimum(table.blocks[:, COUNT], min(depth, k)).sum() + k + 1
+    data, classes = np.empty(room, np.float32), np.empty(room, np.int32)
+    ends = np.zeros(len(table.blocks) + 1, np.int32)
+    _collect(table, V.ravel(), U.ravel(), np.float32(of_u), depth, data, classes, ends)
+    return sp.csr_array((data[: ends[-1]], classes[: ends[-1]], ends), (len(table.blocks), k))
+
+
+@compiled()
+def _collect(
+    table: Table,
+    V: NDArray,
+    U: NDArray,
+    of_u: float,
+    depth: int,
+    data: NDArray,
+    classes: NDArray,
+    ends: NDArray,
+) -> None:
+    blocks, keys, end = table.blocks, table.keys, np.uint64(0)
+    values = np.empty(table.ledger[CLASSES], np.float32)
+    bits = values.view(np.int32)
+    for j in range(len(blocks)):
+        first, size = np.uint64(blocks[j, FIRST]), np.uint64(blocks[j, SIZE])
+        for at in range(size):
+            values[at] = V[first + at] + U[first + at] * of_u if len(U) else V[first + at]
+        least, ties = 0, 0
+        if blocks[j, COUNT] > depth and j + 1 < len(blocks):
+            least, ties = _cut(bits, size, depth)
+        for at in range(size):  # what does not stay is written over, without a branch
+            height = _height(bits[at])
+            data[end], classes[end] = values[at], keys[first + at]
+            ties -= height == least
+            end += np.uint64(height >= least + (ties < 0))
+        ends[j + 1] = end
+
+
+@compiled(leaf=True, inline=True)
+def _height(bits: int) -> int:
+    """Drop the sign from the bits of a float. What is left has the order of its size."""
+    return np.int32(bits & 0x7FFFFFFF)
+
+
+@compiled(leaf=True)
+def _cut(bits: NDArray, size: int, depth: int) -> tuple[int, int]:
+    """Return the height above which values stay, and how many of just that height may stay too.
+
+    It bisects, since vector instructions count far faster than a selection moves values.
+    """
+    low, high, above = 0, 2**31 - 1, 0
+    while low < high and above < depth:
+        middle, count = np.int32((low + high) // 2), np.int32(0)
+        for at in range(size):
+            count = np.int32(count + (_height(bits[at]) > middle))
+        if count > depth:
+            low = middle + 1
+        else:
+            high, above = middle, count
+    return high, depth - above if high else 0
 
 
 def fill(
@@ -15,7 +95,6 @@ def fill(
     due: NDArray,
     examples: Examples,
     w: sp.csr_array,
-    depth: int,
     window: float,
 ) -> None:
     """List for some rows the classes, other than its own, that score highest in the index.
@@ -30,9 +109,7 @@ def fill(
         The numbers of those rows. The other lists are left alone.
     examples : Examples
     w : CSR matrix of shape (d + 1, k)
-        The weights by feature, the constant one last. They are overwritten.
-    depth : int
-        A feature keeps this many weights, the largest in size, so a row's cost is free of k.
+        The index, from `heaviest`.
     window : float
         No class is listed that is further than this behind the best.
     """
@@ -40,24 +117,9 @@ def fill(
     bias = np.zeros(k, np.float32)
     bias[w.indices[end:]] = w.data[end:] * examples.constant
     usual = np.argsort(-bias, kind="stable")[: lists.shape[1] + 1].astype(np.uint32)
-    ends = _prune(w.data, w.indices, w.indptr, depth)
-    index = w.data, w.indices, ends, bias, usual, depth, window
+    depth = int(np.diff(w.indptr[:-1]).max())
+    index = w.data, w.indices, w.indptr, bias, usual, depth, window
     for_blocks(lambda at: _search(lists, lengths, due[at], examples, *index), len(due), 128)
-
-
-@compiled()
-def _prune(data: NDArray, classes: NDArray, ends: NDArray, depth: int) -> NDArray:
-    """Move the weights that stay to the front of their arrays, and return the new ends."""
-    new, end = np.zeros_like(ends), 0
-    for j in range(len(ends) - 1):
-        first, count, least = ends[j], ends[j + 1] - ends[j], np.float32(0)
-        if count > depth:
-            least = np.partition(np.abs(data[first : first + count]), count - depth)[count - depth]
-        for at in range(first, first + count):
-            data[end], classes[end] = data[at], classes[at]
-            end += (abs(data[at]) >= least) & (end - new[j] < depth)
-        new[j + 1] = end
-    return new
 
 
 @compiled()
@@ -76,20 +138,20 @@ def _search(
 ) -> None:
     data, indices, indptr = examples.data, examples.indices, examples.indptr
     k, r = len(bias), lists.shape[1]
-    room = r + 1 + min(depth, k) * np.max(indptr[due + 1] - indptr[due])
+    room = r + 1 + MASK_BITS + depth * np.max(indptr[due + 1] - indptr[due])
     sums, best = np.zeros(k, np.float32), np.empty(r, np.float32)
     met, scores = np.empty(room, np.uint32), np.empty(room, np.float32)
     for turn, i in enumerate(due):
-        if turn + 2 < len(due):
-            soon, later = due[turn + 1], due[turn + 2]
-            for at in range(indptr[soon], indptr[soon + 1]):
-                for byte in (4 * np.int64(ends[indices[at]]), 4 * np.int64(ends[indices[at]]) + 64):
-                    prefetch(weights.ctypes.data + byte)
-                    prefetch(classes.ctypes.data + byte)
-            for at in range(indptr[later], indptr[later + 1]):
-                prefetch(ends.ctypes.data + 4 * np.int64(indices[at]))
         count, stretch, y = np.uint64(0), examples.stretch[i], examples.labels[i]
-        for at in range(indptr[i], indptr[i + 1]):
+        end = indptr[i + 1]
+        leap = indptr[due[min(turn + 1, len(due) - 1)]] - end  # over the rows that are not due
+        for at in range(indptr[i], end):
+            later = _entry_after(at, 2 * AHEAD, end, leap, indices)
+            prefetch(ends.ctypes.data + 4 * later)
+            byte = 4 * np.int64(ends[_entry_after(at, AHEAD, end, leap, indices)])
+            for line in (byte, byte + LINE, byte + 2 * LINE):
+                prefetch(weights.ctypes.data + line)
+                prefetch(classes.ctypes.data + line)
             j, x = indices[at], np.float32(data[at] * stretch)
             for entry in range(np.uint64(ends[j]), np.uint64(ends[j + 1] if x else ends[j])):
                 met[count] = c = np.uint32(classes[entry])
@@ -100,24 +162,30 @@ def _search(
             count += np.uint64(1)
         for at in range(count):  # a class that is met again has lost its sum, and falls behind
             c = met[at]
-            scores[at] = sums[c] + np.float32(stretch) * bias[c] if c != y else np.float32(-1e30)
+            scores[at] = sums[c] + np.float32(stretch) * bias[c] if c != y else NEVER
             sums[c] = 0
-        least, near = np.float32(largest(scores[:count]) - window), np.uint64(0)
-        for at in range(count):  # most are far behind, and leave without a branch
-            c, score = met[at], scores[at]
-            met[near], scores[near] = c, score
-            near += np.uint64(score >= least)
-        lengths[i] = _keep_best(lists[i], best, met[:near], scores)
+        for at in range(count, count + np.uint64(MASK_BITS)):
+            scores[at] = np.nan  # fills up the last vector, and reaches no bound
+        lengths[i] = _keep_best(lists[i], best, met, scores[:count], window)
 
 
 @compiled(leaf=True, inline=True)
-def _keep_best(top: NDArray, best: NDArray, met: NDArray, scores: NDArray) -> int:
+def _entry_after(at: int, ahead: int, end: int, leap: int, indices: NDArray) -> int:
+    """Return the feature that comes so far `ahead`: beyond a row's `end`, after a `leap`."""
+    return np.int64(indices[min(at + ahead + leap * (at + ahead >= end), len(indices) - 1)])
+
+
+@compiled(leaf=True, inline=True)
+def _keep_best(top: NDArray, best: NDArray, met: NDArray, scores: NDArray, window: float) -> int:
     """Put the best of the classes `met` in `top`, each once, and return their number."""
-    listed, r = 0, len(top)
-    for at in range(len(met)):
-        if listed < r or scores[at] > best[r - 1]:
-            known = False
-            for place in range(listed):
+    listed, r, least = 0, len(top), np.float32(largest(scores) - window)
+    for first in range(0, len(scores), MASK_BITS):
+        near = at_least(scores.ctypes.data + np.uintp(4 * first), least)  # most are far behind
+        while near:
+            at = first + lowest_bit(near)
+            near &= near - 1
+            known = listed == r and scores[at] <= best[r - 1]
+            for place in range(0 if known else listed):
                 known |= top[place] == met[at]
             if not known:
                 place, listed = min(listed, r - 1), min(listed + 1, r)
@@ -125,4 +193,6 @@ def _keep_best(top: NDArray, best: NDArray, met: NDArray, scores: NDArray) -> in
                     best[place], top[place] = best[place - 1], top[place - 1]
                     place -= 1
                 best[place], top[place] = scores[at], met[at]
+        if listed == r:
+            least = best[r - 1]
     return listed

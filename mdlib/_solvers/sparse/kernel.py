@@ -11,17 +11,9 @@ from mdlib._solvers.interface import CLOCK, ERRORS, LOSS, STEPS, WEIGHT
 from mdlib._solvers.rows import Examples
 from mdlib._solvers.table import BUCKET, CLASSES, FIRST, SIZE, Table, find, has_room, home, insert
 
-
-@compiled()
-def add_rows(examples: Examples, order: NDArray, table: Table, V: NDArray) -> int:
-    """Add each weighted row to the weights of its class. Return how many there was room for."""
-    index, value = _buffers(examples, order)
-    for at, i in enumerate(order):
-        count = _gather(examples, i, len(table.blocks) - 1, index, value) - 1  # no intercept
-        if not has_room(table, index, count, 1):
-            return at
-        _add(table, V, V[:0], examples.labels[i], examples.weights[i], 0.0, index, value, count)
-    return len(order)
+#: Weights are asked for so many features before their turn, and their blocks twice as many. A long
+#: row's requests, made all at once, would be more than the processor keeps.
+AHEAD = 8
 
 
 @compiled()
@@ -52,7 +44,7 @@ def run_steps(
     index, value = _buffers(examples, order)
     classes, scores = np.empty(lists.shape[1] + 1, np.int64), np.empty(lists.shape[1] + 1)
     for at, i in enumerate(order):
-        _look_ahead(examples, table, V, U, lists, lengths, order, at)
+        _look_ahead(examples, table, V, lists, lengths, order, at)
         listed, count = np.int64(lengths[i]), 0
         if listed:
             count = _gather(examples, i, len(table.blocks) - 1, index, value)
@@ -118,7 +110,6 @@ def _look_ahead(
     examples: Examples,
     table: Table,
     V: NDArray,
-    U: NDArray,
     lists: NDArray,
     lengths: NDArray,
     order: NDArray,
@@ -139,21 +130,25 @@ def _look_ahead(
             prefetch(indices.ctypes.data + 4 * entry)
             prefetch(examples.data.ctypes.data + examples.data.itemsize * entry)
     i = order[min(at + 2, last)]
-    for entry in range(indptr[i], indptr[i + 1] if lengths[i] else 0):
+    for entry in range(indptr[i], min(indptr[i + 1], indptr[i] + 2 * AHEAD) if lengths[i] else 0):
         prefetch(table.blocks.ctypes.data + 12 * np.int64(indices[entry]))
-    i, k = order[min(at + 1, last)], table.ledger[CLASSES]
-    for entry in range(indptr[i], indptr[i + 1] if lengths[i] else 0):
-        first, size = table.blocks[indices[entry], FIRST], table.blocks[indices[entry], SIZE]
-        for place in range(lengths[i] + 1 if size > BUCKET else 1):
-            c = lists[i, place - 1] if place else examples.labels[i]
-            byte = 4 * np.int64(first + home(size, k, np.int64(c)))
+    i = order[min(at + 1, last)]
+    for entry in range(indptr[i], min(indptr[i + 1], indptr[i] + AHEAD) if lengths[i] else 0):
+        _fetch(table, V, indices[entry], examples.labels[i], lists[i], lengths[i])
+
+
+@compiled(leaf=True, inline=True)
+def _fetch(table: Table, V: NDArray, j: int, y: int, rivals: NDArray, listed: int) -> None:
+    """Start loading feature j's buckets for class y and for the first `listed` of its rivals."""
+    first, size, k = table.blocks[j, FIRST], table.blocks[j, SIZE], table.ledger[CLASSES]
+    byte = 4 * np.int64(first + home(size, k, y))
+    prefetch(table.keys.ctypes.data + byte)
+    prefetch(V.ctypes.data + byte)
+    for place in range(listed if size > BUCKET else 0):
+        byte = 4 * np.int64(first + home(size, k, np.int64(rivals[place])))
+        prefetch(V.ctypes.data + byte)
+        if size != k:
             prefetch(table.keys.ctypes.data + byte)
-            prefetch(V.ctypes.data + byte)
-            if size != k:  # a bucket may straddle two cache lines
-                prefetch(table.keys.ctypes.data + byte + 60)
-                prefetch(V.ctypes.data + byte + 40)
-            if not place:
-                prefetch(U.ctypes.data + byte)
 
 
 @compiled(leaf=True, inline=True)
@@ -171,6 +166,10 @@ def _score(
     for place in range(listed):
         scores[place] = 0
     for at in range(count):
+        if at + 2 * AHEAD < count:
+            prefetch(table.blocks.ctypes.data + 12 * np.int64(index[at + 2 * AHEAD]))
+        if at + AHEAD < count:
+            _fetch(table, V, index[at + AHEAD], classes[listed - 1], classes, listed - 1)
         first, size = table.blocks[index[at], FIRST], table.blocks[index[at], SIZE]
         for place in range(listed):
             slot = np.uint64(find(table.keys, first, size, k, classes[place]))
@@ -189,7 +188,10 @@ def _add(
     value: NDArray,
     count: int,
 ) -> None:
-    unused = V[:0]
+    unused, k = V[:0], table.ledger[CLASSES]
+    for at in range(count if len(U) else 0):  # scoring has loaded all but these
+        first, size = table.blocks[index[at], FIRST], table.blocks[index[at], SIZE]
+        prefetch(U.ctypes.data + 4 * np.int64(first + home(size, k, c)))
     for at in range(count):
         slot = np.uint64(insert(table, index[at], c, V, U, unused, unused))
         V[slot, 0] += step * value[at]

@@ -8,8 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.preprocessing import normalize
+from sklearn.utils.sparsefuncs import inplace_row_scale
 
 from mdlib._solvers import auto, class_means, growth, interface, plugins, rows, table
+from mdlib._solvers.compiled import aligned_zeros
 from mdlib._solvers.interface import CLOCK, Options, Pass, Plan, Task
 from mdlib._solvers.sparse import index, kernel
 
@@ -38,23 +40,8 @@ class Sparse:
         V = np.zeros((1, 1), np.float32)
         U = np.zeros((1 if options.average else 0, 1), np.float32)
         self = cls(V, U, np.zeros(8), pace, *table.empty(d + 1, plan.k))
-        examples = _examples(plan, task._replace(weights=task.weights / mean_weight))
-
-        def add(part: NDArray) -> int:
-            return kernel.add_rows(examples, part, self._table(), self.V)
-
         if options.rules.start:
-            for _ in self._drive(add, task.kept, _rows_per_call(examples, 1)):
-                pass
-            sizes = np.bincount(task.labels[task.kept], examples.weights[task.kept], plan.k)
-            shares = sizes / rows.typical(sizes)
-            epochs = min(plan.epochs, auto.passes("sparse", m, plan.non_zeros))
-            is_ramp = options.ceiling < np.inf
-            lengths = options.rules.start * auto.sparse_start(shares, epochs, is_ramp)
-            if len(task.measured):
-                self._hold(_mixed_start(self._matrix(0.0), examples, task, lengths))
-            else:
-                table.set_norms(self._table(), self.V, lengths)
+            self._hold(_start(plan, options, task._replace(weights=task.weights / mean_weight)))
         return self
 
     def add_to_start(self, plan: Plan, w: sp.csr_array) -> None:
@@ -87,7 +74,9 @@ class Sparse:
                 due = np.flatnonzero((rests == 0) & (task.weights > 0))
                 rests[rests > 0] -= 1
                 # The steps compete with the current iterate, and the model will be the average.
-                index.fill(lists, lengths, due, examples, self._matrix(0.5), rules.depth, window)
+                w = index.heaviest(self._table(), self.V, self.U, self._of_u(0.5), rules.depth)
+                index.fill(lists, lengths, due, examples, w, window)
+                del w
             order = task.kept if task.rng is None else task.rng.permutation(task.kept)
             size = rules.stride if rules.watch else _rows_per_call(examples, lists.shape[1])
             yield from self._drive(steps, order, size)
@@ -125,16 +114,17 @@ class Sparse:
     def _hold(self, w: sp.csr_array) -> None:
         """Make `w`, of shape (d + 1, k), the iterate, and the only point of the average."""
         (self.blocks, self.keys, self.ledger), slots = table.holding(w)
-        self.V = np.zeros((len(self.keys), 1), np.float32)
+        self.V = aligned_zeros((len(self.keys), 1), np.float32)
         self.V[slots, 0] = w.data
-        self.U = np.zeros((len(self.keys) if len(self.U) else 0, 1), np.float32)
+        self.U = aligned_zeros((len(self.keys) if len(self.U) else 0, 1), np.float32)
 
     def _matrix(self, share: float) -> sp.csr_array:
         """Return the point that lies this `share` of the way from the iterate to the average."""
-        of_u = -share / (self.totals[CLOCK] or np.inf)
-        return table.matrix(
-            self._table(), self.V, self.U, np.ones(self.ledger[table.CLASSES]), of_u
-        )
+        ones = np.ones(self.ledger[table.CLASSES])
+        return table.matrix(self._table(), self.V, self.U, ones, self._of_u(share))
+
+    def _of_u(self, share: float) -> float:
+        return float(-share / (self.totals[CLOCK] or np.inf))
 
     def _table(self) -> table.Table:
         return table.Table(self.blocks, self.keys, self.ledger)
@@ -153,6 +143,24 @@ def _examples(plan: Plan, task: Task) -> rows.Examples:
     norms = np.sqrt(rows.squared_norms(X) + plan.constant**2)
     stretch = 1 / np.where(norms > 0, norms, 1)
     return rows.lay_out(X, task.labels, task.weights, stretch, plan.constant)
+
+
+def _start(plan: Plan, options: Options, task: Task) -> sp.csr_array:
+    """Return weights of shape (d + 1, k) that point to the means of the classes' unit rows."""
+    X, kept, m = sp.csr_array(task.X), task.kept, len(task.kept)
+    examples = _examples(plan, task._replace(X=X))
+    sizes = np.bincount(task.labels[kept], task.weights[kept], plan.k)
+    epochs = min(plan.epochs, auto.passes("sparse", m, plan.non_zeros))
+    lengths = auto.sparse_start(sizes / rows.typical(sizes), epochs, options.ceiling < np.inf)
+    lengths *= options.rules.start
+    shares = (task.weights * examples.stretch)[kept].astype(X.dtype)
+    places = task.labels[kept].astype(np.int32), kept.astype(np.int32)
+    sums = (sp.csr_array((shares, places), (plan.k, X.shape[0])) @ X).astype(np.float32, copy=False)
+    sums.resize(plan.k, X.shape[1] + 1)  # no intercept
+    if len(task.measured):
+        return _mixed_start(sums.T.tocsr(), examples, task, lengths)
+    inplace_row_scale(normalize(sums, copy=False), lengths.astype(np.float32))
+    return sums.T.tocsr()
 
 
 def _mixed_start(

@@ -7,13 +7,12 @@ as much as the arithmetic. Every array here is C-ordered, and W may be wider tha
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-from mdlib._solvers.compiled import instruction
+from mdlib._solvers.compiled import LINE, aligned_zeros, instruction
 
 #: The bits of one vector of weights. A processor with shorter registers uses several.
 BITS = 512
@@ -22,11 +21,7 @@ FAST = ("fast",)
 
 def aligned(A: NDArray) -> NDArray:
     """Return a copy of a matrix, widened with zeros, in which no vector straddles cache lines."""
-    line = BITS // 8
-    width = A.shape[1] + -A.shape[1] % (line // A.itemsize)
-    size = len(A) * width * A.itemsize
-    space = np.zeros(size + line, np.uint8)
-    wide = space[-space.ctypes.data % line :][:size].view(A.dtype).reshape(len(A), width)
+    wide = aligned_zeros((len(A), A.shape[1] + -A.shape[1] % (LINE // A.itemsize)), A.dtype)
     wide[:, : A.shape[1]] = A
     return wide
 
