@@ -13,7 +13,8 @@ from sklearn.datasets import load_digits
 
 import mdlib
 from mdlib import MirrorDescentClassifier
-from mdlib._held_out import calibration, probabilities, splits
+from mdlib._held_out import calibration, probabilities, rehearsal, splits
+from mdlib._solvers import auto
 from mdlib._solvers.interface import Task
 
 X, Y = load_digits(return_X_y=True)
@@ -128,6 +129,27 @@ def test_copies_do_not_hide_wrong_labels_from_the_rehearsal():
     once, copied = model().fit(X, y), model().fit(X[thrice], y[thrice])
     to_the_end = model(epochs=20).fit(X[thrice], y[thrice]).score(X_new, y_new)
     assert to_the_end + 0.02 < copied.score(X_new, y_new) > once.score(X_new, y_new) - 0.02
+
+
+@pytest.mark.parametrize(
+    ("leads", "folds", "passes"), [([12, -12], 2, 3), ([12] * 5, 3, 1), ([40], 1, 1), ([0], 1, 3)]
+)
+def test_a_narrow_lead_has_to_last_through_more_folds(monkeypatch, leads, folds, passes):
+    tried = set()
+
+    def run(trials, options, fold):
+        """One pass and the whole run disagree on 100 rows, and one pass is right on `lead` more."""
+        tried.add(fold)
+        place, split = np.arange(len(trials.folds[fold][1])), 50 + leads[fold] // 2
+        for made, is_right in {1: place < split, None: (place >= split) & (place < 100)}.items():
+            point = rehearsal.Choice(options.solver, options.ceiling, made)
+            trials.scores[point] = np.r_[trials.scores.get(point, []), is_right]
+        return 0.0
+
+    monkeypatch.setattr(rehearsal._Trials, "run", run)
+    monkeypatch.setattr(auto, "SPARSE_STEPS", 0)
+    assert model().fit(*texts(100, 8000)).n_iter_ == passes
+    assert len(tried) == folds
 
 
 def test_probabilities_hold_for_new_and_for_repeated_rows(tmp_path):

@@ -30,7 +30,8 @@ LEAST_GAIN = 0.005
 #: The standard errors by which a point must lead the plan. A wrong stop costs about as much as a
 #: missed one, so this is low.
 DOUBT = 0.5
-#: The same where repeated rows, as a table of codes has them, and new rows may disagree.
+#: The same for a clear lead. It needs no more folds, and it decides where repeated rows, as a table
+#: of codes has them, and new rows disagree.
 STRONG_DOUBT = 2.0
 #: The same for a point against the nearest class mean: in general, and for round classes of one
 #: size, for which that is the best rule if they are Gaussian.
@@ -104,20 +105,33 @@ def _choose(plans: list[Options], task: Task) -> Choice:
     m, spare = len(hold_out.new), hold_out.spare()
     if not part.labels.any() or not len(spare):
         return planned
-    trials, unfitted = _Trials(part), 0.0
-    for fold in range(min(FOLDS, len(spare), round(MOST_ROWS / m))):
+    trials, unfitted, folds = _Trials(part), 0.0, min(FOLDS, len(spare))
+
+    def try_fold(fold: int, tried: list[Options]) -> float:
         new = spare[fold::FOLDS]
         again = hold_out.repeats_beside(new)[fold::FOLDS]
         trials.add_fold(hold_out.without(new, again), new, again)
-        unfitted = min(trials.run(options, fold) for options in plans)
+        return min(trials.run(options, fold) for options in tried)
+
+    for fold in range(min(folds, round(MOST_ROWS / m))):
+        unfitted = try_fold(fold, plans)
         if trials.is_best(planned) and trials.is_new.sum() >= 1 / LEAST_GAIN:
             break
     # Wrong labels show as rows that cannot be fitted, or that it harms to fit.
     if plans[0].loss == "hinge" and (unfitted > LEAST_GAIN or not trials.is_best(planned)):
-        for options, fold in itertools.product(plans, range(len(trials.folds))):
-            if options.solver != "exact":
-                trials.run(options._replace(ceiling=CEILING), fold)
+        ramps = [each._replace(ceiling=CEILING) for each in plans if each.solver != "exact"]
+        for options, fold in itertools.product(ramps, range(len(trials.folds))):
+            trials.run(options, fold)
+        plans = plans + ramps
     chosen = trials.winner(planned)
+    # One of so many points often leads by luck, so a narrow lead has to last through more folds.
+    for fold in range(len(trials.folds), folds):
+        if chosen == planned or not trials.may_be_as_good(planned, chosen, STRONG_DOUBT):
+            break
+        finalists = planned[:2], chosen[:2]
+        try_fold(fold, [each for each in plans if (each.solver, each.ceiling) in finalists])
+        trials.forget_unfinished()
+        chosen = trials.winner(planned)
     centroids = Choice("whitened", math.inf, CLOSED_FORM)
     # A part of the classes is easier than all of them, so there even a small lead counts.
     doubt = CENTROID_DOUBT if len(part.kept) == len(task.kept) else 0.0
@@ -170,6 +184,10 @@ class _Trials:
             run.to_closed_form(rest)
             score(CLOSED_FORM, math.inf)
         return history[-1]["error"]
+
+    def forget_unfinished(self) -> None:
+        """Drop the points that were not scored on the last fold."""
+        self.scores = {point: s for point, s in self.scores.items() if len(s) == len(self.held)}
 
     def is_best(self, choice: Choice) -> bool:
         """Return whether no point does better on new rows."""

@@ -46,8 +46,8 @@ LEAST_GAP = 1e-3
 CONSTANT, SPARSE_CONSTANT = 0.3, 0.15
 #: The length of a row's list of rivals.
 RIVALS = 8
-#: A class is rare if it is this many times smaller than the mean class: whitened, and sparse.
-RARE, SPARSE_RARE = 10.0, 40.0
+#: A class is rare if it is this many times smaller than the mean class.
+RARE = 10.0
 #: Its steps are longer by its rarity beyond that, up to this factor.
 MOST_PACE = 90.0
 
@@ -202,10 +202,10 @@ def start(gap: float) -> float:
     return min(REACH / gap, STEADINESS)
 
 
-def pace(labels: NDArray, weights: NDArray, k: int, rare: float) -> NDArray:
+def pace(labels: NDArray, weights: NDArray, k: int) -> NDArray:
     """Return a factor on each class's steps, of shape (k,), from the rows' labels and weights.
 
-    A class that is over `rare` times smaller than the mean is seldom moved, and needs as long
+    A class that is over `RARE` times smaller than the mean is seldom moved, and needs as long
     weights as any other, unless its owner has made up for that with sample weights. By the mean,
     one huge class of "other" does not make thousands of ordinary ones rare.
     """
@@ -213,7 +213,7 @@ def pace(labels: NDArray, weights: NDArray, k: int, rare: float) -> NDArray:
     by_weight = np.bincount(labels, weights / weights.max(), minlength=k)
     sizes = np.array([by_rows, by_weight])
     share = (sizes / sizes.mean(axis=1, keepdims=True)).max(axis=0)
-    return 1 / np.clip(rare * share, 1 / MOST_PACE, 1)
+    return 1 / np.clip(RARE * share, 1 / MOST_PACE, 1)
 
 
 def adaptive_step(gap: float, non_zeros: float) -> float:

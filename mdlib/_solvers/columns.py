@@ -16,7 +16,7 @@ from mdlib._solvers.threads import blocks
 #: A column is a measurement whatever its size, if this share of its values is not zero.
 FULL = 0.99
 #: A measurement differs from row to row, where a word is there or not. This factor evens that out.
-MEASURED = 3.0
+MEASURED = 2.0
 #: This share of a measurement's values, at each end, may be wild, such as -9999.
 WILD = 0.001
 #: A column's size may be a unit, or a weight that its owner chose. So only this power of it is
@@ -49,12 +49,8 @@ def unchanged() -> Columns:
     return Columns(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 
-def estimate(X: Any, kept: NDArray, labels: NDArray | None, intercept: bool) -> Columns:
-    """Choose the change from the `kept` rows of X, of shape (m, d), whatever its format.
-
-    The `labels`, of shape (m,), are None for the first chunk of a stream, which is too short to
-    rule a column out.
-    """
+def estimate(X: Any, kept: NDArray, labels: NDArray, intercept: bool) -> Columns:
+    """Choose the change from the `kept` rows of X, of shape (m, d), and their `labels`, (m,)."""
     kept = rows.distinct(X, kept)  # a copy would pass for a classmate that agrees in everything
     if len(kept) < LEAST_ROWS:
         return unchanged()
@@ -67,12 +63,11 @@ def estimate(X: Any, kept: NDArray, labels: NDArray | None, intercept: bool) -> 
     unit = np.median(scale[~full]) if not full.all() else 1.0
     scale /= unit
     if full.any():
-        kept = kept if labels is None else _balanced(kept, labels[kept])
+        kept = _balanced(kept, labels[kept])
         values = X[:, found.used[full]][kept]
         values = (values.toarray() if sp.issparse(values) else values).astype(float, order="C")
         word_size = np.median(found.sizes[~full]) if not full.all() else 1.0
-        classes = None if labels is None else labels[kept]
-        shift[full], scale[full] = _measurements(values, classes, word_size, intercept)
+        shift[full], scale[full] = _measurements(values, labels[kept], word_size, intercept)
         scale[full] /= unit
     return Columns(found.used, shift, scale)
 
@@ -114,15 +109,14 @@ def _balanced(kept: NDArray, labels: NDArray) -> NDArray:
 
 
 def _measurements(
-    values: NDArray, labels: NDArray | None, word_size: float, intercept: bool
+    values: NDArray, labels: NDArray, word_size: float, intercept: bool
 ) -> tuple[NDArray, NDArray]:
     """Return the shift and the scale of each column of `values`, which are overwritten."""
     low, high = np.quantile(values, [WILD, 1 - WILD], axis=0, method="nearest")
     values.clip(low, high, out=values)
     centre = values.mean(axis=0) if intercept else np.zeros(len(low))
     values -= centre
-    # The deviation alone would inflate a column that seldom leaves one value.
-    spread = np.maximum(np.sqrt(np.mean(values**2, axis=0)), (high - low) / 4)
+    spread = np.sqrt(np.mean(values**2, axis=0))
     is_level = (low == high) | evidence.are_template(low, high, word_size)
     spread[is_level] = np.abs(high[is_level])
     strength = np.full(len(low), evidence.LEAST_EVIDENCE)

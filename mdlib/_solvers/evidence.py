@@ -35,13 +35,12 @@ class Evidence(NamedTuple):
     strength: NDArray  # the evidence
 
 
-def measure(X: Any, kept: NDArray, labels: NDArray | None) -> Evidence:
+def measure(X: Any, kept: NDArray, labels: NDArray) -> Evidence:
     """Return the evidence of the columns of X, of shape (m, d), in its `kept` rows.
 
-    Without `labels`, of shape (m,), it depends only on how rare a column is.
+    If no two of their `labels`, of shape (m,), are equal, it depends only on how rare a column is.
     """
-    m = len(kept)
-    classes = np.arange(m) if labels is None else labels[kept]
+    m, classes = len(kept), labels[kept]
     order = np.argsort(classes, kind="stable")
     mates = np.bincount(classes)[classes[order]] - 1
     tally = np.zeros((X.shape[1], 6))
@@ -54,12 +53,26 @@ def measure(X: Any, kept: NDArray, labels: NDArray | None) -> Evidence:
         by_chance = (sums**2 - squares) / (m - 1)
         r = pairs / np.mean(mates > 0) - by_chance
         r /= np.maximum(squares - by_chance, 1e-9 * squares)  # a constant has no variance
-        usual = max(r[repeated].mean(), 0)
-        expected = counts * (counts / m + usual) * np.median(mates[mates > 0])
+        usual = _usual(r[repeated], repeated, counts / m, (mates + 1) / m)
+        mated = counts * np.mean(mates > 0)
+        expected = mated * (counts / m + usual) * np.median(mates[mates > 0])
         r = usual + (r - usual) * repeated * expected / (expected + PRIOR_PAIRS)
         r = r.clip(0, MOST_CORRELATION)
     strength = np.log1p(r / (1 - r) * m / counts).clip(LEAST_EVIDENCE)
     return Evidence(used, counts, np.sqrt(squares / counts), strength)
+
+
+def _usual(r: NDArray, repeated: NDArray, p: NDArray, class_shares: NDArray) -> NDArray:
+    """Return the correlation to expect of each column, from those, `r`, of the `repeated` ones.
+
+    A column that is confined to one of k classes, and to a share `p` of all rows, reaches only
+    about ``p (k - 1)``. So where classes are few, rare columns are given less.
+    """
+    k = np.exp(-np.log(class_shares).mean())  # as many equal classes would have this entropy
+    most = np.minimum(p * (k - 1), 1)
+    if not most.any():
+        return most
+    return np.minimum(r.mean(), most * r.sum() / most[repeated].sum()).clip(0)
 
 
 @compiled()

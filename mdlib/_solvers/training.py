@@ -252,8 +252,7 @@ def _choose(
     is_dense = task.whole and auto.whitens(d, density)
     if options.solver == "whitened" or (is_dense and not options.solver):
         return "whitened", columns.unchanged(), task
-    labels = task.labels if task.whole else None
-    change = columns.estimate(task.X, task.kept, labels, options.fit_intercept)
+    change = columns.estimate(task.X, task.kept, task.labels, options.fit_intercept)
     task = task._replace(X=columns.apply(change, task.X), measured=change.centred)
     if options.solver:
         return options.solver, change, task

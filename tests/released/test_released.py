@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
@@ -40,11 +41,15 @@ def test_a_pickled_run_predicts_the_same_and_continues(path):
     assert model.get_params() and repr(model)
     if "probabilities" in case:
         assert_allclose(model.predict_proba(X), case["probabilities"], atol=1e-5)
+    expected = case["later"]
+    if path == HERE / "runs-2/stream-early.pickle":  # it begins afresh, as a stream does today
+        early, labels, _ = model._run["early"]
+        both = np.r_[early.toarray(), X], np.r_[labels, case["y"]]
+        fresh = mdlib.MirrorDescentClassifier().partial_fit(*both, classes=model.classes_)
+        expected = fresh.decision_function(X)[:5]
+        assert_array_equal(expected.argmax(axis=1), case["later"].argmax(axis=1))
     model = WRITER["continued"](pickle.loads(pickle.dumps(model)), X, case["y"])
-    later = model.decision_function(X)[:5]
-    if path == HERE / "runs-2/stream-early.pickle":  # it begins afresh, in today's unit of length
-        later *= abs(case["later"]).sum() / abs(later).sum()
-    assert_allclose(later, case["later"], **close)
+    assert_allclose(model.decision_function(X)[:5], expected, **close)
     if "probabilities" in case:  # a further chunk calibrates afresh, with one more number
         assert_allclose(model.predict_proba(X), case["later probabilities"], atol=0.01)
 

@@ -36,6 +36,17 @@ def test_a_random_category_has_next_to_none_even_where_most_classes_have_one_row
     assert strength(X, y).max() < 0.2
 
 
+@pytest.mark.parametrize("k", [2, 5])
+def test_among_few_classes_a_word_seen_once_has_no_more_than_one_that_decides(k):
+    y = np.arange(2000) % k
+    deciding = (y[:, None] == np.arange(100) % k) & (
+        np.random.default_rng(0).random((2000, 100)) < 0.1
+    )
+    found = strength(np.c_[deciding, np.eye(2000)[:, :50]], y)
+    assert_allclose(found[:100].mean(), np.log(k), rtol=0.1)
+    assert found[100:].max() < found[:100].mean()
+
+
 def test_neither_the_format_nor_the_units_nor_absent_rows_change_it():
     rng, y = np.random.default_rng(0), np.arange(600) % 20
     X = rng.random((600, 30)) * (rng.random((600, 30)) < rng.random((20, 30))[y] ** 4)

@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestCentroid
-from sklearn.preprocessing import minmax_scale
+from sklearn.preprocessing import minmax_scale, scale
 from sklearn.svm import LinearSVC
 
 from mdlab.datasets import NAMED
@@ -74,6 +74,16 @@ def test_idle_columns_beside_numbers_do_no_harm(change):
     rng, y = np.random.default_rng(0), np.arange(6000) % 30
     X = 1.5 * rng.normal(size=(30, 8))[y] + rng.normal(size=(6000, 8))
     assert accuracy(*changed(X, y, change)) > accuracy(*changed(X, y, "as it is")) - 0.02 > 0.7
+
+
+def test_a_stream_shrinks_the_columns_that_are_idle_in_its_first_chunk():
+    def streamed(X, y, X_test, y_test):
+        model = MirrorDescentClassifier().partial_fit(X[:1000], y[:1000], classes=range(200))
+        return model.partial_fit(X[1000:], y[1000:]).score(X_test, y_test)
+
+    X, y = topics()
+    wider = sp.hstack([X, np.random.default_rng(0).normal(size=(len(y), 30))], format="csr")
+    assert streamed(*halves(wider, y)) > 0.8 * streamed(*halves(X, y)) > 0.6
 
 
 def test_an_amount_beside_a_text_can_decide_the_label():
@@ -162,6 +172,35 @@ def test_telling_columns_beside_few_rows_of_text_count_as_for_liblinear(change):
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     used = np.unique(X.indices)
     assert accuracy(*split) > LinearSVC().fit(X[:, used], y).score(X_test[:, used], y_test) - 0.02
+
+
+def lead_over_liblinear(name, classes, change, draw):
+    if not NAMED[name].available():
+        pytest.skip("the data is absent: run `make data`, or set MDLIB_DATA to its folder")
+    X, y = NAMED[name].subset(classes, draw=draw).split()[:2]
+    rng = np.random.default_rng(0)
+    order = rng.permutation(len(y))
+    X, y = change(X[order], y[order], rng)
+    X = sp.csr_array(X)[:, np.unique(X[: len(y) // 2].indices)]
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    X, y, X_test, y_test = split = halves(X, y)
+    return accuracy(*split) - LinearSVC(random_state=0).fit(X, y).score(X_test, y_test)
+
+
+def test_two_broad_classes_of_text_are_within_half_a_point_of_liblinear():
+    def merged(X, y, rng):
+        return X, y % 2
+
+    assert np.mean([lead_over_liblinear("wordnet-1901", 200, merged, n) for n in range(3)]) > -0.005
+
+
+def test_a_label_may_need_both_a_long_tailed_amount_and_the_text():
+    def both(X, y, rng):
+        amount = rng.lognormal(size=(len(y), 1))
+        is_special = (amount[:, 0] > np.quantile(amount, 0.7)) & (y % 5 == 0)
+        return sp.hstack([X, scale(amount)], format="csr"), np.where(is_special, -1, y)
+
+    assert np.mean([lead_over_liblinear("clinc150", 50, both, n) for n in range(3)]) > -0.02
 
 
 def test_the_sparse_solver_starts_at_the_nearest_mean_of_the_numbers():

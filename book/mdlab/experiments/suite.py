@@ -160,32 +160,32 @@ def held_out() -> dict[Dataset, list[str]]:
         table("wine"): [*noisy, "an idle note"],
         table("breast cancer"): [*noisy, "3 idle categories"],
         table("iris"): ["as it is", "an idle category"],
-        NAMED["wordnet-1901"].subset(100, draw=3): [
+        NAMED["wordnet-1901"].subset(100, draw=4): [
             "50% of labels redrawn",
             "a deciding amount",
             "a telling category",
             "odd against even classes",
         ],
-        NAMED["wordnet"].subset(400, draw=3): [
+        NAMED["wordnet"].subset(400, draw=4): [
             "idle numbers",
             "telling numbers",
             "telling counts",
             "an idle code of 1,000 levels",
             "an amount that decides half",
         ],
-        NAMED["clinc150"].subset(50, 10, draw=3): [
+        NAMED["clinc150"].subset(50, 10, draw=4): [
             *noisy,
             "3 idle categories",
             "a telling category",
         ],
-        NAMED["clinc150"].subset(60, draw=3): ["50% of labels redrawn", "half the classes merged"],
-        NAMED["aloi"].subset(50, draw=3): [
+        NAMED["clinc150"].subset(60, draw=4): ["50% of labels redrawn", "half the classes merged"],
+        NAMED["aloi"].subset(50, draw=4): [
             "an idle note",
             "3 idle categories",
             "50% of labels redrawn",
             "a deciding amount",
         ],
-        NAMED["aloi"].subset(200, 3, draw=3): noisy,
+        NAMED["aloi"].subset(200, 3, draw=4): noisy,
         gaussians(10_000, 5, 32, 0.8): ["as it is"],
         gaussians(2, 100, 300, 7.0): ["as it is"],
         gaussians(7, 12, 40, 2.2): ["as it is"],

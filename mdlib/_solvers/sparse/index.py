@@ -66,7 +66,7 @@ def _collect(
 
 
 @compiled(leaf=True, inline=True)
-def _height(bits: int) -> int:
+def _height(bits: int) -> np.int32:
     """Drop the sign from the bits of a float. What is left has the order of its size."""
     return np.int32(bits & 0x7FFFFFFF)
 
@@ -83,9 +83,9 @@ def _cut(bits: NDArray, size: int, depth: int) -> tuple[int, int]:
         for at in range(size):
             count = np.int32(count + (_height(bits[at]) > middle))
         if count > depth:
-            low = middle + 1
+            low = int(middle) + 1
         else:
-            high, above = middle, count
+            high, above = int(middle), int(count)
     return high, depth - above if high else 0
 
 
@@ -170,7 +170,7 @@ def _search(
 
 
 @compiled(leaf=True, inline=True)
-def _entry_after(at: int, ahead: int, end: int, leap: int, indices: NDArray) -> int:
+def _entry_after(at: int, ahead: int, end: int, leap: int, indices: NDArray) -> np.int64:
     """Return the feature that comes so far `ahead`: beyond a row's `end`, after a `leap`."""
     return np.int64(indices[min(at + ahead + leap * (at + ahead >= end), len(indices) - 1)])
 

@@ -34,7 +34,7 @@ class Sparse:
         m, d, mean_weight = len(task.kept), task.X.shape[1], task.weights[task.kept].mean()
         norms = np.sqrt(rows.squared_norms(task.X)[task.kept])
         plan.constant *= auto.SPARSE_CONSTANT * rows.typical(norms)
-        pace = auto.pace(task.labels[task.kept], task.weights[task.kept], plan.k, auto.SPARSE_RARE)
+        pace = auto.pace(task.labels[task.kept], task.weights[task.kept], plan.k)
         stable = plugins.longest_step(options.loss, plan.k) / pace.max()
         plan.step = float(min(auto.sparse_step(m, plan.non_zeros), stable) / mean_weight)
         V = np.zeros((1, 1), np.float32)

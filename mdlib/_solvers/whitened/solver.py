@@ -35,7 +35,7 @@ class Whitened:
         check_memory(k, d, (5 if average else 3) * X.dtype.itemsize)
         coordinates = whitening.estimate(X, task.labels, task.kept, k, options.fit_intercept)
         plan.constant *= auto.CONSTANT
-        pace = auto.pace(task.labels[task.kept], task.weights[task.kept], k, auto.RARE)
+        pace = auto.pace(task.labels[task.kept], task.weights[task.kept], k)
         W = np.zeros((k, d + 1), X.dtype)
         U = np.zeros((k if average else 0, d + 1), X.dtype)
         return cls(*coordinates, W, U, np.zeros(8), pace)
