@@ -16,9 +16,9 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from mdlib._held_out import splits
-from mdlib._solvers import auto, plugins, scoring
+from mdlib._solvers import auto, class_means, plugins, scoring
 from mdlib._solvers.interface import Options, Task
-from mdlib._solvers.training import CLOSED_FORM, Run
+from mdlib._solvers.training import CLOSED_FORM, PLAIN_MEANS, Run
 from mdlib._solvers.whitened import whitening
 
 #: A rehearsal takes at most so many rows, which bounds its cost: whole classes, but at least ten.
@@ -133,12 +133,14 @@ def _choose(plans: list[Options], task: Task) -> Choice:
         trials.forget_unfinished()
         chosen = trials.winner(planned)
     centroids = Choice("whitened", math.inf, CLOSED_FORM)
+    is_close = trials.may_be_as_good(centroids, chosen, ROUND_DOUBT)
+    if is_close and whitening.are_round(part.X, part.labels):
+        plain = trials.add_plain_means()
+        if all(trials.may_be_as_good(plain, other, ROUND_DOUBT) for other in (chosen, centroids)):
+            return plain
     # A part of the classes is easier than all of them, so there even a small lead counts.
     doubt = CENTROID_DOUBT if len(part.kept) == len(task.kept) else 0.0
-    if trials.may_be_as_good(centroids, chosen, doubt):
-        return centroids
-    is_close = trials.may_be_as_good(centroids, chosen, ROUND_DOUBT)
-    return centroids if is_close and whitening.are_round(part.X, part.labels) else chosen
+    return centroids if trials.may_be_as_good(centroids, chosen, doubt) else chosen
 
 
 class _Trials:
@@ -184,6 +186,16 @@ class _Trials:
             run.to_closed_form(rest)
             score(CLOSED_FORM, math.inf)
         return history[-1]["error"]
+
+    def add_plain_means(self) -> Choice:
+        """Score the nearest class mean, in the units of X, on all folds. Return its point."""
+        task, found = self.task, []
+        for rest, held in self.folds:
+            model = class_means.nearest(class_means.sums(rest, task.labels.max() + 1), dense=True)
+            found.append(scoring.top(task.X[held], *model, 1)[:, 0] == task.labels[held])
+        plain = Choice("whitened", math.inf, PLAIN_MEANS)
+        self.scores[plain] = task.weights[self.held] * np.concatenate(found)
+        return plain
 
     def forget_unfinished(self) -> None:
         """Drop the points that were not scored on the last fold."""

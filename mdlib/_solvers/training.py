@@ -27,6 +27,8 @@ FIXED = ("loss", "potential", "domain", "radius", "margin", "average", "fit_inte
 #: In place of a number of passes: none, and the solver's closed form. That is the nearest class
 #: mean for whitened rows, and a vote of the features for sparse ones.
 CLOSED_FORM = -1
+#: The same for the nearest class mean in the units of X, which only the whitened solver offers.
+PLAIN_MEANS = -2
 
 
 @dataclass
@@ -149,8 +151,8 @@ class Run:
     ) -> list[dict[str, float]]:
         """Make the passes of `fit`, or the one of `partial_fit`, and return their history.
 
-        `epochs` replaces the planned number of passes, which may be 0 or `CLOSED_FORM`. `stop`
-        is asked before the first and after each, with the number made so far.
+        `epochs` replaces the planned number of passes, which may be 0, `CLOSED_FORM` or
+        `PLAIN_MEANS`. `stop` is asked before the first and after each, with the number made so far.
         """
         if epochs is None:
             epochs = self.plan.epochs if task.whole else 1
@@ -160,8 +162,8 @@ class Run:
             self._watch_order(task.labels[task.kept])
         one_pass = self.solver.advance(self.plan, options, task)
         history: list[dict[str, float]] = []
-        if epochs == CLOSED_FORM:
-            self.to_closed_form(task)
+        if epochs in (CLOSED_FORM, PLAIN_MEANS):
+            self.to_closed_form(task, is_plain=epochs == PLAIN_MEANS)
         if epochs <= 0 or (stop and stop(0)):
             return history
         totals = self.solver.totals
@@ -187,10 +189,13 @@ class Run:
                     break
         return history
 
-    def to_closed_form(self, task: Task) -> None:
+    def to_closed_form(self, task: Task, is_plain: bool = False) -> None:
         """Make the model the solver's closed form. The exact solver has none."""
-        assert isinstance(self.solver, Whitened | Sparse)
-        self.solver.to_closed_form(self.plan, task)
+        if isinstance(self.solver, Sparse):
+            self.solver.to_closed_form(self.plan, task)
+        else:
+            assert isinstance(self.solver, Whitened)
+            self.solver.to_closed_form(self.plan, task, is_plain)
         # In the average it counts as the planned run, or one `partial_fit` would replace it.
         steps, weighted = self.plan.epochs * len(task.kept), self.fixed["average"] == "weighted"
         self.solver.totals[[STEPS, CLOCK]] = steps, clock_after(float(steps), weighted)

@@ -255,6 +255,15 @@ def test_a_small_table_of_round_classes_does_as_well_as_its_centroids(k, rows, d
     assert np.mean(leads) > -0.003
 
 
+@each_layout
+@pytest.mark.parametrize(("k", "rows", "d"), [(4, 50, 12), (300, 4, 30), (5, 10, 1500)])
+def test_round_classes_get_the_very_predictions_of_nearest_centroid(k, rows, d, layout):
+    X, y, X_test, _ = suite.gaussians(k, rows, d, d**0.5 / 2).split()
+    model = MirrorDescentClassifier(random_state=0).fit(layout(X + 100), y)
+    nearest = NearestCentroid().fit(X, y).predict(X_test)
+    assert np.mean(model.predict(X_test + 100) == nearest) > 0.999
+
+
 @pytest.mark.parametrize("d", [20, 2000])
 def test_only_round_classes_of_one_size_count_as_round(d):
     rng, y = np.random.default_rng(0), np.arange(300) % 5

@@ -189,7 +189,7 @@ def held_out() -> dict[Dataset, list[str]]:
         gaussians(10_000, 5, 32, 0.8): ["as it is"],
         gaussians(2, 100, 300, 7.0): ["as it is"],
         gaussians(7, 12, 40, 2.2): ["as it is"],
-        gaussians(4, 50, 12, 1.8): ["as it is"],
+        gaussians(6, 40, 12, 1.8): ["as it is"],
     }
 
 

@@ -117,14 +117,25 @@ class Whitened:
         self.U = np.zeros((plan.k if len(self.U) else 0, len(w)), w.dtype)
         self.pace = np.maximum(growth.widen(self.pace[None], places, plan.k)[0], 1)
 
-    def to_closed_form(self, plan: Plan, task: Task) -> None:
-        """Make the model the nearest class mean in these coordinates, at the length that it has."""
+    def to_closed_form(self, plan: Plan, task: Task, is_plain: bool) -> None:
+        """Make the model the nearest class mean, at the length that it has.
+
+        Distances are those of these coordinates or, if `is_plain`, those of X.
+        """
         weights, labels = task.weights[task.kept], task.labels[task.kept]
         sums = np.bincount(labels, weights, plan.k)
         shares = (weights / sums[labels]).astype(task.X.dtype)
         means = sp.csr_array((shares, (labels, task.kept)), (plan.k, len(task.labels))) @ task.X
-        means = self._coordinates().of_rows(means.toarray() if sp.issparse(means) else means)
-        squares = np.sum(means**2, axis=1)
+        means = means.toarray() if sp.issparse(means) else means
+        if is_plain:
+            offsets = (means - self.centre).astype(float)
+            squares, means = (
+                np.sum(offsets**2, axis=1),
+                self._coordinates().from_features(offsets.T),
+            )
+        else:
+            means = self._coordinates().of_rows(means)
+            squares = np.sum(means**2, axis=1)
         intercept = (squares.mean() - squares) / 2
         factor = np.linalg.norm(self.W) / (np.linalg.norm(means) or 1) or 1
         self.W[:] = factor * np.c_[means, intercept / plan.constant]

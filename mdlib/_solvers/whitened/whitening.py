@@ -145,7 +145,7 @@ def estimate(X: Any, labels: NDArray, kept: NDArray, k: int, intercept: bool) ->
 
 
 def are_round(X: Any, labels: NDArray) -> bool:
-    """Return whether the classes could be round and of one size, but for chance.
+    """Return whether, but for chance, the classes are of one size and round in the units of X.
 
     Parameters
     ----------
@@ -160,8 +160,7 @@ def are_round(X: Any, labels: NDArray) -> bool:
     rows = dense_rows(X[:, spaced(np.arange(X.shape[1]), LONGEST_AXES)], every).astype(float)
     sums = np.zeros((len(counts), rows.shape[1]))
     np.add.at(sums, labels, rows)
-    span = _spans(rows, labels, every, rows.min(axis=0), rows.max(axis=0), True)
-    residuals = (rows - (sums / counts[:, None])[labels]) / span
+    residuals = rows - (sums / counts[:, None])[labels]
     within, freedom = residuals.T @ residuals, max(1, len(labels) - len(counts))
     spread, by_chance = _unevenness(np.trace(within), np.sum(within**2), len(within), freedom)
     return bool(spread <= BY_CHANCE * by_chance)
