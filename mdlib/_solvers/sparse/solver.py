@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import row_norms
 from sklearn.utils.sparsefuncs import inplace_row_scale
 
 from mdlib._solvers import auto, class_means, growth, interface, plugins, rows, table
@@ -156,33 +157,37 @@ def _start(plan: Plan, options: Options, task: Task) -> sp.csr_array:
     shares = (task.weights * examples.stretch)[kept].astype(X.dtype)
     places = task.labels[kept].astype(np.int32), kept.astype(np.int32)
     sums = (sp.csr_array((shares, places), (plan.k, X.shape[0])) @ X).astype(np.float32, copy=False)
-    sums.resize(plan.k, X.shape[1] + 1)  # no intercept
+    intercepts = np.zeros(plan.k)
     if len(task.measured):
-        return _mixed_start(sums.T.tocsr(), examples, task, lengths)
-    inplace_row_scale(normalize(sums, copy=False), lengths.astype(np.float32))
-    return sums.T.tocsr()
+        intercepts = _scale_mixed(sums, examples, task, lengths)
+    else:
+        inplace_row_scale(normalize(sums, copy=False), lengths.astype(np.float32))
+    sums = sums.T.tocsr()
+    return sp.vstack([sums, sp.csr_array(intercepts[None], dtype=np.float32)], format="csr")
 
 
-def _mixed_start(
+def _scale_mixed(
     sums: sp.csr_array, examples: rows.Examples, task: Task, lengths: NDArray
-) -> sp.csr_array:
-    """Return the start, from the classes' `sums` of unit rows. Both have shape (d + 1, k).
+) -> NDArray:
+    """Turn the classes' `sums` of unit rows, (k, d), into the start. Return its k intercepts.
 
     Words point to a class's mean, with its entry of `lengths`. Measurements tell classes apart by
     distance and not by angle, so they choose the nearest mean, and take none of the words' length.
     """
-    k, is_word = sums.shape[1], np.ones((sums.shape[0], 1), np.float32)
-    is_word[task.measured] = 0
+    k, d = sums.shape
     sizes = np.bincount(task.labels, examples.weights * examples.stretch, k)
-    means = sp.csr_array(sums / np.where(sizes > 0, sizes, 1))
-    words, numbers = sp.csr_array(means * is_word), sp.csr_array(means * (1 - is_word))
-    word_norms, squares = growth.norms(words), growth.norms(numbers) ** 2
-    usual = np.median(np.maximum(word_norms, auto.LEAST_WORDS * np.sqrt(squares))[sizes > 0])
-    intercepts = (np.median(squares) - squares) / (2 * examples.constant)
-    nearest = sp.vstack([numbers[:-1], intercepts[None]])
-    rate = auto.MEASURED_START * np.median(lengths[sizes > 0]) / (usual or 1)
-    factors = lengths / np.where(word_norms > 0, word_norms, 1)
-    return sp.csr_array(words * factors + rate * nearest)
+    measured = np.flatnonzero(np.isin(np.arange(d), task.measured)[sums.indices])
+    classes = np.searchsorted(sums.indptr, measured, side="right") - 1
+    numbers = sums.data[measured] / sizes[classes]
+    sums.data[measured] = 0
+    norms, squares = row_norms(sums), np.bincount(classes, numbers**2, k)
+    has_rows = sizes > 0
+    least = auto.LEAST_WORDS * np.sqrt(squares[has_rows])
+    usual = np.median(np.maximum(norms[has_rows] / sizes[has_rows], least))
+    rate = auto.MEASURED_START * np.median(lengths[has_rows]) / (usual or 1)
+    inplace_row_scale(sums, (lengths / np.where(norms > 0, norms, 1)).astype(np.float32))
+    sums.data[measured] = rate * numbers
+    return rate * (np.median(squares) - squares) / (2 * examples.constant)
 
 
 def _rows_per_call(examples: rows.Examples, r: int) -> int:
