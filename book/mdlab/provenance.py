@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import json
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -88,7 +88,13 @@ def published_run() -> str:
     machines = {_machine(about) for about in abouts}
     if len(commits) != 1 or len(machines) != 1 or not all(commits):
         runs = f"{count(len(commits), 'commit')} and {count(len(machines), 'machine')}"
-        return f"The {count(len(abouts), 'record')} are not from one run, but from {runs}."
+        origins = Counter(
+            f"commit {(about.get('commit') or 'unknown')[:_SHORT]}, on {about['date']}, on "
+            + _machine(about)
+            for about in abouts
+        )
+        each = "; ".join(f"{size} at {origin}" for origin, size in origins.most_common())
+        return f"The {count(len(abouts), 'record')} are not from one run, but from {runs}: {each}."
     dates = sorted({about["date"] for about in abouts})
     when = f"on {dates[0]}" if len(dates) == 1 else f"from {dates[0]} to {dates[-1]}"
     commit = abouts[0]["commit"]

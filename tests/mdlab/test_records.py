@@ -413,3 +413,4 @@ def test_records_of_two_commits_are_not_called_one_run(bench):
     assert provenance.published_run().startswith("All 2 records were made at commit c0ffee0, on ")
     bench.record(profile="full", commit="decade0")
     assert "not from one run, but from 2 commits" in provenance.published_run()
+    assert provenance.published_run().count(" at commit ") == 2
