@@ -137,6 +137,7 @@ def _search(
     window: float,
 ) -> None:
     data, indices, indptr = examples.data, examples.indices, examples.indptr
+    indices = indices[: indptr[-1]]  # any others are unchecked, and must not be looked ahead to
     k, r = len(bias), lists.shape[1]
     room = r + 1 + MASK_BITS + depth * np.max(indptr[due + 1] - indptr[due])
     sums, best = np.zeros(k, np.float32), np.empty(r, np.float32)
